@@ -1,0 +1,37 @@
+# Nav2 on Jazzy. See docs/wiring.md.
+#
+#   Nav2 -> cmd_vel -> proxemic_arbiter -> cmd_vel_guarded -> base
+#
+# Pass this file to guard.launch.py as params_file, with cmd_vel_in:=cmd_vel and
+# cmd_vel_out:=cmd_vel_guarded. Merge the sections after the first into your Nav2 parameters.
+#
+# Jazzy's Nav2 sends Twist, but its diff_drive_controller takes only TwistStamped. For such a
+# base, change every false in this file to true.
+
+/**/proxemic_arbiter:
+  ros__parameters:
+    stamped: false
+
+controller_server:
+  ros__parameters:
+    enable_stamped_cmd_vel: false
+    progress_checker:
+      # Nav2 takes a hold for being stuck. Keep this above the arbiter's needs_help_s, so that
+      # an operator is called before recoveries start.
+      movement_time_allowance: 120.0
+
+behavior_server:
+  ros__parameters:
+    enable_stamped_cmd_vel: false
+
+velocity_smoother:
+  ros__parameters:
+    enable_stamped_cmd_vel: false
+
+collision_monitor:
+  ros__parameters:
+    enable_stamped_cmd_vel: false
+
+docking_server:
+  ros__parameters:
+    enable_stamped_cmd_vel: false
