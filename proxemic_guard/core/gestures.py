@@ -1,0 +1,93 @@
+"""When a gesture counts, and what the robot does about it."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from proxemic_guard.core.settings import GestureSettings, Settings
+from proxemic_guard.core.values import ACTIONS, GESTURES, MOTIONS, Action, Gesture, Motion, UserError
+
+_GAP_S = 0.6
+"""A reader may lose a held hand for this long."""
+
+
+class HeldGestures:
+    """One person's readings over time."""
+
+    def __init__(self) -> None:
+        self._runs: dict[Gesture, tuple[float, float, int]] = {}
+
+    def see(self, gesture: Gesture | None, stamp: float) -> None:
+        if gesture is None or gesture == "none":
+            return
+        first, last, count = self._runs.get(gesture, (stamp, stamp, 0))
+        self._runs[gesture] = (first, max(last, stamp), count + 1) if stamp - last <= _GAP_S else (stamp, stamp, 1)
+
+    def held(self, settings: GestureSettings) -> dict[Gesture, float]:
+        """Each gesture that has counted, with when it was last seen."""
+        return {
+            gesture: last
+            for gesture, (first, last, count) in self._runs.items()
+            if last - first >= settings.held_s and (count >= 3 or settings.held_s == 0)
+        }
+
+
+def _tidy(value: Any) -> Any:
+    """Names as people type them: any letter case, with spaces or hyphens."""
+    if isinstance(value, dict):
+        return {_tidy(key): item if _tidy(key) == "description" else _tidy(item) for key, item in value.items()}
+    return "_".join(value.lower().replace("-", " ").split()) if isinstance(value, str) else value
+
+
+class Scenario(Settings):
+    description: str = ""
+    actions: dict[Gesture, Action]
+    motions: dict[Action, Motion] = {}
+    """Where this scenario differs from the shipped motions."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Scenario":
+        if missing := [gesture for gesture in GESTURES[:-1] if gesture not in self.actions]:
+            raise ValueError(f"no action for {', '.join(missing)}")
+        if self.motions.get("critical_stop", "stop") != "stop":
+            raise ValueError("critical_stop must stop")
+        return self
+
+
+class ScenarioFile(Settings):
+    version: Literal[1]
+    motions: dict[Action, Motion] = {}
+    scenarios: dict[str, Scenario]
+
+    _tidied = model_validator(mode="before")(staticmethod(_tidy))
+
+
+class Policy:
+    """The shipped scenarios, and then the user's."""
+
+    def __init__(self, files: Iterable[ScenarioFile]) -> None:
+        self.scenarios: dict[str, Scenario] = {}
+        motions: dict[Action, Motion] = {}
+        for file in files:
+            motions |= file.motions
+            self.scenarios |= file.scenarios
+        self.scenarios = {
+            name: Scenario(description=one.description, actions=one.actions, motions=motions | one.motions)
+            for name, one in self.scenarios.items()
+        }
+        if self.scenarios["mobile_robot"].actions["stop"] != "critical_stop":
+            raise UserError("in mobile_robot a stop gesture always stops; give your scenario another name")
+
+    def scenario(self, name: str) -> Scenario:
+        if _tidy(name) not in self.scenarios:
+            raise UserError(f"unknown scenario {name!r}; there are {', '.join(self.scenarios)}")
+        return self.scenarios[_tidy(name)]
+
+
+def strictest(scenario: Scenario, gestures: Iterable[Gesture]) -> tuple[Gesture, Action, Motion]:
+    options = [(gesture, scenario.actions.get(gesture, "safe_neutral")) for gesture in list(gestures) or GESTURES[-1:]]
+    gesture, action = min(
+        options, key=lambda pair: (MOTIONS.index(scenario.motions[pair[1]]), ACTIONS.index(pair[1]), pair[0] == "none")
+    )
+    return gesture, action, scenario.motions[action]

@@ -1,0 +1,163 @@
+"""Who works on which frame. The newest frame wins, and nothing queues behind inference.
+
+Three workers run side by side: one decodes each frame and follows known people, one searches for
+new people, and one asks the VLM.
+"""
+
+import math
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from proxemic_guard.core.camera import Frame
+from proxemic_guard.core.clock import Now
+from proxemic_guard.core.guard import Guard
+from proxemic_guard.core.health import Fault, Look, look_at
+from proxemic_guard.core.values import Array, Box, Sighting
+from proxemic_guard.core.verdict import VlmAnswer
+
+
+class UndecodableError(Exception):
+    """A message holds no picture that we can read."""
+
+
+class Perception(Protocol):
+    def search(self, frame: Frame, known: Sequence[Sighting], turn: int | None) -> list[Sighting]:
+        """Everyone in the frame. `turn` counts searches, so that slow passes can take turns; None runs them all."""
+
+    def follow(self, frame: Frame, known: Mapping[int, Sighting]) -> dict[int, Sighting]:
+        """Those of the known people who can be found from where they last were."""
+
+
+class Vlm(Protocol):
+    def ask(self, pictures: Sequence[Array], stamp: float, scenario: str) -> VlmAnswer:
+        """About the last picture; any before it are the past."""
+
+
+class Worker(Protocol):
+    """Runs one job at a time."""
+
+    @property
+    def busy(self) -> bool: ...
+
+    def submit(self, job: Callable[[], Any], then: Callable[[Future[Any], Now], None], now: Now) -> None:
+        """`then` is called on the node's thread, with the finished job."""
+
+
+@dataclass(frozen=True)
+class Shot:
+    taken: Now
+    load: Callable[[], Frame]
+    header: Any
+    """Passed along untouched, to be put on the results."""
+
+
+@dataclass
+class Pipeline:
+    guard: Guard
+    perception: Perception | None
+    vlm: Vlm | None
+    workers: Mapping[str, Worker]
+    """`follow`, `search` and `vlm`."""
+    changed: Callable[[], None]
+    answered: Callable[[VlmAnswer | Exception, Shot], None]
+    still: bool = False
+    newest: tuple[Shot, Frame] | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    _waiting: Shot | None = None
+    _begun: dict[str, tuple[float, float]] = field(default_factory=dict)
+    _past: deque[Frame] = field(default_factory=deque)
+    _history: deque[tuple[float, list[Box]]] = field(default_factory=lambda: deque(maxlen=1000))
+
+    def offer(self, stamp: float, load: Callable[[float], Frame], header: Any, now: Now) -> None:
+        self.counts["received"] += 1
+        if taken := self.guard.health.admit(stamp, now):
+            self._waiting = Shot(taken, lambda: load(taken.ros), header)
+        self.pump(now)
+
+    def pump(self, now: Now) -> None:
+        """Give each idle worker the newest frame."""
+        if self._waiting and not self.workers["follow"].busy:
+            shot, self._waiting = self._waiting, None
+            known = self._known(shot.taken.ros)
+            self.workers["follow"].submit(lambda: self._follow(shot, known), lambda *done: self._followed(shot, *done), now)
+        if not self.newest:
+            return
+        newest, frame = self.newest
+        perception, vlm, settings = self.perception, self.vlm, self.guard.settings
+        if perception and self._due("search", settings.detector.rate_hz, newest, now):
+            people, turn = list(self._known(frame.stamp).values()), None if self.still else self.counts["searches"]
+            self.workers["search"].submit(
+                lambda: perception.search(frame, people, turn), lambda *done: self._searched(newest, frame, *done), now
+            )
+        if vlm and self._due("vlm", settings.vlm.rate_hz, newest, now):
+            pictures = [self._past[0].rgb, frame.rgb] if settings.vlm.window_s else [frame.rgb]
+            scenario = self.guard.scenario.description
+            self.workers["vlm"].submit(
+                lambda: vlm.ask(pictures, frame.stamp, scenario), lambda *done: self._asked(newest, *done), now
+            )
+
+    def _due(self, name: str, rate_hz: float, shot: Shot, now: Now) -> bool:
+        began, frame_time = self._begun.get(name, (-math.inf, -math.inf))
+        if self.workers[name].busy or shot.taken.steady == frame_time or now.steady - began < 1 / rate_hz - 1e-6:
+            return False
+        self._begun[name] = now.steady, shot.taken.steady
+        return True
+
+    def _known(self, stamp: float) -> dict[int, Sighting]:
+        return self.guard.tracker.followable(self.newest[1].camera, stamp) if self.newest else {}
+
+    def _follow(self, shot: Shot, known: Mapping[int, Sighting]) -> tuple[Frame, Look, dict[int, Sighting]]:
+        frame = shot.load()
+        return frame, look_at(frame.rgb), self.perception.follow(frame, known) if self.perception else {}
+
+    def _followed(self, shot: Shot, job: Future[Any], now: Now) -> None:
+        if error := job.exception():
+            name = "undecodable" if isinstance(error, UndecodableError) else "detector_failed"
+            self.guard.health.saw(Fault(name, str(error)), shot.taken)
+        else:
+            frame, look, sightings = job.result()
+            if self.guard.health.saw(look, shot.taken):
+                self.counts["processed"] += 1
+                self.newest = shot, frame
+                self.guard.followed(sightings, frame.camera, frame.stamp, now)
+                self._remember(frame)
+        self.changed()
+        self.pump(now)
+
+    def _remember(self, frame: Frame) -> None:
+        """The window of frames for the VLM, at no more than ten a second."""
+        if not self._past or frame.stamp - self._past[-1].stamp >= 0.1:
+            self._past.append(frame)
+        while len(self._past) > 1 and frame.stamp - self._past[1].stamp >= self.guard.settings.vlm.window_s:
+            self._past.popleft()
+
+    def _searched(self, shot: Shot, frame: Frame, job: Future[Any], now: Now) -> None:
+        self.counts["searches"] += 1
+        if error := job.exception():
+            self.guard.health.searched(shot.taken, Fault("detector_failed", str(error)))
+        else:
+            self.guard.searched(job.result(), frame.camera, shot.taken, now)
+            self._history.append((frame.stamp, [track.box_at(frame.stamp) for track in self.guard.tracker.tracks]))
+        self.changed()
+        self.pump(now)
+
+    def _asked(self, shot: Shot, job: Future[Any], now: Now) -> None:
+        try:
+            answer: VlmAnswer = job.result()
+        except Exception as error:
+            self.counts["vlm_failures"] += 1
+            self.guard.authority.out = True
+            self.answered(error, shot)
+        else:
+            self.counts.update(vlm_answers=1, vlm_unparsed=not answer.parsed)
+            if self._history:
+                _, boxes = min(self._history, key=lambda entry: abs(entry[0] - answer.stamp))
+                grounded = answer.box is not None and any(answer.box.iou(box) >= 0.3 for box in boxes)
+                answer = answer.model_copy(update={"grounded": grounded})
+            self.guard.authority.hear(answer)
+            self.answered(answer, shot)
+        self.changed()
+        self.pump(now)

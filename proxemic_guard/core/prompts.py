@@ -1,0 +1,108 @@
+"""The VLM's questions, and the reading of what it writes."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from string import Template, ascii_uppercase
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from proxemic_guard.core.settings import GuardSettings, Settings
+from proxemic_guard.core.values import ACTIONS, GESTURES, LEVELS, Box, UserError
+
+_FIXED_OPTIONS = {"level": LEVELS, "gesture": GESTURES, "action": ACTIONS}
+ZONES = dict(zip(LEVELS, ("intimate", "personal", "social", "public"), strict=True))
+
+
+class QuestionEntry(Settings):
+    ask: str
+    options: dict[str, str] = {}
+    alarm: str = "yes"
+
+
+class PromptFile(Settings):
+    version: Literal[1]
+    zones: str
+    answer: str
+    box: str
+    prompts: dict[str, str]
+    questions: dict[str, QuestionEntry]
+
+    @model_validator(mode="after")
+    def _answerable(self) -> "PromptFile":
+        for name, entry in self.questions.items():
+            if entry.alarm not in (entry.options or ("yes", "no")):
+                raise ValueError(f"the alarm of question {name} is not one of its options")
+            if name in _FIXED_OPTIONS and set(entry.options) != set(_FIXED_OPTIONS[name]):
+                raise ValueError(f"the options of question {name} must be {', '.join(_FIXED_OPTIONS[name])}")
+        return self
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    lead: str
+    """The start of the reply, written for the model."""
+    replies: dict[str, str]
+    """The word that stands for each answer."""
+    alarm: str
+
+
+class Prompts:
+    def __init__(self, file: PromptFile, settings: GuardSettings) -> None:
+        self._file = file
+        if settings.vlm.prompt not in file.prompts:
+            raise UserError(f"unknown vlm.prompt {settings.vlm.prompt}; there are {', '.join(file.prompts)}")
+        zones = Template(file.zones).safe_substitute(settings.zones.model_dump())
+        self._prompt = Template(file.prompts[settings.vlm.prompt]).safe_substitute(zones=zones)
+        needed = ["level", "gesture"] * settings.vlm_only + ["action"] * (settings.gesture.action_by == "vlm")
+        self.asked = list(dict.fromkeys([*settings.vlm.questions, *needed]))
+        for name in set(self.asked) - {"box"}:
+            self.question(name)
+
+    def question(self, name: str, scenario: str = "") -> Question:
+        if name not in self._file.questions:
+            raise UserError(f"unknown VLM question {name}; there are {', '.join(self._file.questions)} and box")
+        entry = self._file.questions[name]
+        text = Template(entry.ask).safe_substitute(prompt=self._prompt, scenario=scenario)
+        if not entry.options:
+            return Question(f"{text} Answer yes or no.", "", {"yes": "Yes", "no": "No"}, entry.alarm)
+        letters = dict(zip(entry.options, ascii_uppercase, strict=False))
+        choices = "".join(f"\n{letters[key]}. {words}" for key, words in entry.options.items())
+        return Question(f"{text}{choices}\nAnswer with the letter.", "Answer:", letters, entry.alarm)
+
+    def generated(self, coordinates: str) -> str:
+        return f"{self._prompt} {Template(self._file.answer).safe_substitute(coordinates=coordinates)}"
+
+    def box(self, coordinates: str) -> str:
+        return Template(self._file.box).safe_substitute(coordinates=coordinates)
+
+
+def read_box(text: str, units: tuple[float, float], size: tuple[int, int]) -> Box | None:
+    """The first four numbers in brackets, from the model's units into source pixels."""
+    found = re.search(r"\[" + ",".join([r"\s*(-?\d+(?:\.\d+)?)\s*"] * 4) + r"\]", text)
+    if not found:
+        return None
+    edges = zip(found.groups(), units * 2, size * 2, strict=True)
+    box = Box(*(round(min(max(float(edge) / unit, 0), 1) * pixels, 1) for edge, unit, pixels in edges))
+    return box if box.area else None
+
+
+def read_reply(text: str) -> dict[str, Any]:
+    """Level, zone and distance of a generated answer. With no clear level, it is `unknown`."""
+    try:
+        reply, _ = json.JSONDecoder().raw_decode(text[text.index("{") :])
+    except ValueError:
+        reply = {}
+    reply = {key.lower(): value for key, value in reply.items()}
+    level, zone = (str(reply.get(key)).strip().lower() for key in ("level", "zone"))
+    distance = reply.get("distance_m")
+    return {
+        "danger_level": level if level in LEVELS else "unknown",
+        "zone": zone if zone in ZONES.values() else None,
+        "distance_m": distance if type(distance) in (int, float) and 0 <= distance < math.inf else None,
+        "parsed": level in LEVELS,
+        "text": text,
+    }

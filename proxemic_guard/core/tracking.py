@@ -1,0 +1,189 @@
+"""Follows people over the ground: stable ids, velocities, and who has vanished.
+
+Positions are in a level frame under the camera, x along its heading and y to the left. With odometry
+a velocity is the person's own; without, it is relative to the robot.
+"""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from proxemic_guard.core.camera import Camera
+from proxemic_guard.core.gestures import HeldGestures
+from proxemic_guard.core.ranging import shoulders_in_view
+from proxemic_guard.core.values import Array, Box, Level, Range, Sighting
+
+_AGILITY = 2.0
+"""Metres a second, by which a velocity may wander in a second."""
+_COAST_S = 0.6
+_UNVOUCHED_S = 3.0
+"""How long landmarks may carry a track that the detector no longer finds."""
+_STILL_S = 2.0
+
+
+class Ego(NamedTuple):
+    """The camera's own motion, in its frame."""
+
+    vx: float = 0.0
+    vy: float = 0.0
+    turn: float = 0.0
+
+    def carry(self, seconds: float) -> tuple[Array, Array]:
+        """Rotation and offset that take a fixed point into the frame `seconds` later."""
+        cos, sin = math.cos(self.turn * seconds), math.sin(self.turn * seconds)
+        return np.array([[cos, sin], [-sin, cos]]), -seconds * np.array([self.vx, self.vy])
+
+
+def _place(seen: Range) -> tuple[Array, Array]:
+    """Position and its covariance. Most of a range's doubt is the body's size, which does not jitter."""
+    cos, sin = math.cos(seen.bearing), math.sin(seen.bearing)
+    axes = np.array([[cos, -sin], [sin, cos]])
+    along = 0.01 + min(seen.far - seen.near, seen.metres + 1) / 6
+    return seen.metres * axes[:, 0], axes @ np.diag([along**2, (0.03 + 0.01 * seen.metres) ** 2]) @ axes.T
+
+
+class Track:
+    def __init__(self, number: int, sighting: Sighting, stamp: float) -> None:
+        self.id = number
+        self.sighting, self.stamp = sighting, stamp
+        self.hits, self.misses, self.vouched = 1, 0, stamp
+        self.gestures = HeldGestures()
+        self.gestures.see(sighting.gesture, stamp)
+        self.level: Level = "minimum"
+        self.level_stamp = stamp
+        self.stopping = self.dismissed = False
+        self._boxes = deque([(stamp, sighting.box)], maxlen=64)
+        self._filter = cv2.KalmanFilter(4, 2, 2, cv2.CV_64F)
+        self._filter.measurementMatrix = np.eye(2, 4)
+        self._restart(*_place(sighting.range))
+
+    @property
+    def position(self) -> Array:
+        return np.asarray(self._filter.statePost[:2, 0])
+
+    @property
+    def velocity(self) -> Array | None:
+        """None until it has been watched long enough to tell."""
+        return np.asarray(self._filter.statePost[2:, 0]) if self.stamp - self._since >= 0.3 else None
+
+    @property
+    def confirmed(self) -> bool:
+        return self.hits >= 3
+
+    @property
+    def motionless(self) -> bool:
+        return self.stamp - self._anchored >= _STILL_S
+
+    def position_at(self, stamp: float, ego: Ego) -> Array:
+        """An unseen person is carried on, but never further away."""
+        seconds = min(max(stamp - self.stamp, 0), _COAST_S)
+        turn, shift = ego.carry(seconds)
+        velocity = self.velocity
+        stayed = turn @ (self.position + shift)
+        moved = stayed if velocity is None else stayed + turn @ velocity * seconds
+        return np.asarray(min(moved, stayed, key=lambda point: float(point @ point)))
+
+    def box_at(self, stamp: float) -> Box:
+        return min(self._boxes, key=lambda entry: abs(entry[0] - stamp))[1]
+
+    def update(self, sighting: Sighting, stamp: float, ego: Ego) -> None:
+        self.hits += 1
+        self.gestures.see(sighting.gesture, stamp)
+        seconds = stamp - self.stamp
+        if seconds <= 0:
+            return
+        self.sighting, self.stamp = sighting, stamp
+        self._boxes.append((stamp, sighting.box))
+        turn, shift = ego.carry(seconds)
+        kalman = self._filter
+        kalman.transitionMatrix = np.kron([[1, seconds], [0, 1]], turn)
+        kalman.controlMatrix = np.vstack([turn, np.zeros((2, 2))])
+        wander = [[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]]
+        kalman.processNoiseCov = _AGILITY**2 / 4 * np.kron(wander, np.eye(2))
+        kalman.predict(shift[:, None])
+        place, doubt = _place(sighting.range)
+        surprise = place - kalman.statePre[:2, 0]
+        if surprise @ np.linalg.solve(kalman.errorCovPre[:2, :2] + doubt, surprise) > 25:
+            self._restart(place, doubt)
+            return
+        kalman.measurementNoiseCov = doubt
+        kalman.correct(place[:, None])
+        self._anchor = turn @ (self._anchor + shift)
+        if np.linalg.norm(self.position - self._anchor) > self._leash or sighting.gesture not in (None, "none"):
+            self._drop_anchor()
+
+    def _restart(self, place: Array, doubt: Array) -> None:
+        self._filter.statePost = np.append(place, (0, 0))[:, None]
+        self._filter.errorCovPost = np.block([[doubt, np.zeros((2, 2))], [np.zeros((2, 2)), np.eye(2)]])
+        self._since = self.stamp
+        self._drop_anchor()
+
+    def _drop_anchor(self) -> None:
+        self._anchor, self._anchored, self.dismissed = self.position.copy(), self.stamp, False
+        self._leash = 0.15 + 0.1 * self.sighting.range.metres
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self._numbers = itertools.count(1)
+
+    def followable(self, camera: Camera, stamp: float) -> dict[int, Sighting]:
+        """Those whose landmarks are good enough to follow from frame to frame, nearest first."""
+        tracks = sorted(self.tracks, key=lambda track: (track.dismissed, track.sighting.range.near))
+        return {
+            track.id: track.sighting
+            for track in tracks
+            if (body := track.sighting.landmarks)
+            and shoulders_in_view(camera, body)
+            and stamp - track.stamp < _COAST_S
+            and stamp - track.vouched < _UNVOUCHED_S
+        }
+
+    def followed(self, sightings: Mapping[int, Sighting], stamp: float, ego: Ego) -> None:
+        for track in self.tracks:
+            if track.id in sightings:
+                track.update(sightings[track.id], stamp, ego)
+
+    def searched(
+        self, sightings: Sequence[Sighting], stamp: float, camera: Camera, ego: Ego, threshold: float
+    ) -> tuple[list[Track], list[Track]]:
+        """Take in a search, which may be of an earlier frame. Returns the new tracks and the vanished ones."""
+        costs = np.array([[_cost(t, s, stamp, camera, ego) for s in sightings] for t in self.tracks])
+        pairs = zip(*linear_sum_assignment(costs.reshape(len(self.tracks), len(sightings))), strict=True)
+        matched = {self.tracks[row]: column for row, column in pairs if costs[row, column] < 1}
+        for track in self.tracks:
+            track.misses += 1
+            if track in matched:
+                track.misses, track.vouched = 0, stamp
+                track.update(sightings[matched[track]], stamp, ego)
+        # A doubtful detection keeps a track alive, but starts none.
+        fresh = [s for i, s in enumerate(sightings) if i not in matched.values() and s.score >= threshold]
+        new = [Track(next(self._numbers), sighting, stamp) for sighting in fresh]
+        gone = [t for t in self.tracks if t.misses >= 3 and stamp - t.stamp > (_COAST_S if t.confirmed else 0)]
+        self.tracks = [track for track in self.tracks if track not in gone] + new
+        return new, gone
+
+
+def _cost(track: Track, sighting: Sighting, stamp: float, camera: Camera, ego: Ego) -> float:
+    """Below 1 where the two may be the same person."""
+    before = track.box_at(stamp)
+    box = camera.beside(sighting.box, before)
+    place, _ = _place(sighting.range)
+    reach = 0.5 + 0.3 * sighting.range.metres + 1.6 * min(abs(stamp - track.stamp), _COAST_S)
+    apart = float(np.linalg.norm(place - track.position_at(stamp, ego))) / reach
+    aside = abs(box.centre[0] - before.centre[0]) / max(box.width, before.width, 1)
+    overlap = box.iou(before)
+    if overlap < 0.5 and (apart > 1 or aside > 1.5):
+        return 1e3
+    return 0.6 * (1 - overlap) + 0.39 * min(apart, 1)
+
+
+def any_near(tracks: Iterable[Track], position: Array, metres: float) -> bool:
+    return any(np.linalg.norm(track.position - position) < metres for track in tracks)

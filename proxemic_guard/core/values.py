@@ -1,0 +1,114 @@
+"""The words and small values that every layer shares."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+Level = Literal["high", "moderate", "low", "minimum", "unknown"]
+Gesture = Literal["stop", "fist", "point", "call", "like", "mute", "none"]
+Action = Literal["critical_stop", "warning_attention", "help_distress", "safe_neutral", "ambiguous_verify"]
+Motion = Literal["stop", "slow", "go"]
+
+LEVELS: tuple[Level, ...] = get_args(Level)[:4]
+GESTURES: tuple[Gesture, ...] = get_args(Gesture)
+ACTIONS: tuple[Action, ...] = get_args(Action)
+MOTIONS: tuple[Motion, ...] = get_args(Motion)
+"""Strictest first."""
+
+
+class UserError(Exception):
+    """Something the user can put right. The message is one line, and names the remedy."""
+
+
+class Box(NamedTuple):
+    """In source pixels. On a panorama's seam, x1 is past the image's width."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+    @property
+    def width(self) -> float:
+        return self.x1 - self.x0
+
+    @property
+    def height(self) -> float:
+        return self.y1 - self.y0
+
+    @property
+    def area(self) -> float:
+        return max(self.width, 0) * max(self.height, 0)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
+
+    def shifted(self, dx: float) -> "Box":
+        return Box(self.x0 + dx, self.y0, self.x1 + dx, self.y1)
+
+    def overlap(self, other: "Box") -> float:
+        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:])).area
+
+    def iou(self, other: "Box") -> float:
+        shared = self.overlap(other)
+        return shared / (self.area + other.area - shared) if shared else 0.0
+
+
+EARS, SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES = ([i, i + 1] for i in (7, 11, 13, 15, 23, 25, 27))
+LIMBS = EARS + SHOULDERS + ELBOWS + HIPS + KNEES + ANKLES
+_FLESH_M = np.array([0.02] * 7 + [0.12] * 2 + [0.02] * 2 + [0.06] * 2 + [0.045] * 10 + [0.11] * 2 + [0.06] * 4 + [0.03] * 4)
+"""How far the body reaches beyond each landmark."""
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """BlazePose's 33 body points."""
+
+    pixels: Array
+    metres: Array
+    """Around the hips, as on an adult: x right, y down and z away, seen along the line of sight."""
+    visibility: Array
+    crop: tuple[float, float, float, float]
+    """Centre, size and angle of the crop to read them from next."""
+
+    @property
+    def pixels_per_metre(self) -> float:
+        spread = self.pixels[LIMBS].var(0).sum() / self.metres[LIMBS, :2].var(0).sum()
+        return float(spread**0.5)
+
+    def outline(self) -> Box:
+        """The box around the body, inside the picture or not."""
+        flesh = _FLESH_M[:, None] * self.pixels_per_metre
+        return Box(*(self.pixels - flesh).min(0).tolist(), *(self.pixels + flesh).max(0).tolist())
+
+    def shifted(self, dx: float) -> "Landmarks":
+        return replace(self, pixels=self.pixels + (dx, 0), crop=(self.crop[0] + dx, *self.crop[1:]))
+
+
+@dataclass(frozen=True)
+class Range:
+    """Ground range from the camera to the near side of the trunk, with its bounds."""
+
+    metres: float
+    near: float
+    far: float
+    bearing: float
+    """Radians from the camera's heading, left positive."""
+    source: str
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One person in one frame."""
+
+    box: Box
+    score: float
+    range: Range
+    landmarks: Landmarks | None = None
+    gesture: Gesture | None = None
+    """None where the hands were not read."""

@@ -1,0 +1,34 @@
+"""Turns what a user can put right into one line and an exit status."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+from proxemic_guard.core.values import UserError
+
+_EXTRAS = {
+    "ros": ("rclpy", "sensor_msgs", "geometry_msgs", "diagnostic_msgs", "nav_msgs", "std_srvs", "visualization_msgs"),
+    "sim": ("anny", "panda3d", "trimesh"),
+    "dask": ("dask", "distributed"),
+}
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        module = (error.name or "").partition(".")[0]
+        extra = next((name for name, modules in _EXTRAS.items() if module in modules), None)
+        remedy = "source your ROS 2 setup.bash or, without ROS, run" if extra == "ros" else "run"
+        target = f'".[{extra}]"' if extra else "."
+        return f"{sys.executable} cannot import {module}: {remedy} `{sys.executable} -m pip install {target}` in the checkout"
+    return " ".join(str(error).split()) if isinstance(error, UserError | OSError) else repr(error)
+
+
+@contextlib.contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, ModuleNotFoundError, OSError) as error:
+        print(f"proxemic-guard: {describe(error)}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
