@@ -1,0 +1,89 @@
+"""Searches a whole picture for people, with DETR."""
+
+import math
+import os
+
+import cv2
+import numpy as np
+
+from proxemic_guard.core.camera import Frame
+from proxemic_guard.core.settings import DetectorSettings
+from proxemic_guard.core.values import Array, Box
+from proxemic_guard.models import store
+from proxemic_guard.models.runtime import network
+
+_WIDEST = 2.2
+"""DETR has seen few pictures wider than this, so wider ones are searched in overlapping tiles."""
+_SAG_PX = 5
+"""On pictures far smaller than it was trained on, DETR puts boxes this much too low."""
+
+
+class Detector:
+    def __init__(self, settings: DetectorSettings) -> None:
+        self._settings = settings
+        # Half the cores search; the rest follow people and serve ROS.
+        self._threads = min(max(len(os.sched_getaffinity(0)) // 2, 1), 4)
+        store.network(store.DETECTOR)
+
+    def __call__(self, frame: Frame, threshold: float) -> list[tuple[Box, float]]:
+        """Boxes with their confidence, the surest first."""
+        found: list[tuple[Box, float, bool]] = []
+        width = frame.rgb.shape[1]
+        for left, right in _tiles(frame):
+            tile = frame.rgb if right - left == width else frame.rgb.take(range(left, right), axis=1, mode="wrap")
+            for box, score in self._search(tile, threshold):
+                margin = 0.02 * (right - left)
+                split = (box.x0 < margin and (left > 0 or frame.camera.wraps)) or (
+                    box.x1 > right - left - margin and (right < width or frame.camera.wraps)
+                )
+                found.append((frame.camera.clip(box.shifted(left)), score, split))
+        kept: list[tuple[Box, float]] = []
+        for box, score, split in sorted(found, key=lambda one: (one[2], -one[1])):
+            others = [frame.camera.beside(other, box) for other, _ in kept]
+            if not any(same_person(box, other) or (split and box.overlap(other) > 0.6 * box.area) for other in others):
+                kept.append((box, score))
+        return kept
+
+    def on_the_floor(self, frame: Frame, threshold: float, clockwise: bool) -> list[tuple[Box, float]]:
+        """People lying down. DETR misses most of them, until the lower part of the picture is stood on end."""
+        height, width = frame.rgb.shape[:2]
+        top = round(0.4 * height)
+        turned = cv2.rotate(frame.rgb[top:], cv2.ROTATE_90_CLOCKWISE if clockwise else cv2.ROTATE_90_COUNTERCLOCKWISE)
+        found = [
+            (Box(y0, height - x1, y1, height - x0) if clockwise else Box(width - y1, top + x0, width - y0, top + x1), score)
+            for (x0, y0, x1, y1), score in self._search(turned, threshold, 0.6)
+        ]
+        return [(box, score) for box, score in found if box.y0 > top + 0.03 * height]
+
+    def _search(self, rgb: Array, threshold: float, share: float = 1.0) -> list[tuple[Box, float]]:
+        height, width = rgb.shape[:2]
+        scale = share * self._settings.size_px / min(height, width)
+        size = tuple(min(round(side * scale / 32) * 32, 3 * self._settings.size_px) for side in (width, height))
+        detr = network(store.DETECTOR, self._settings.device, (0, 1), self._threads, (1, size[1], size[0], 3))
+        scores, boxes = detr(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
+        if not np.isfinite(scores).all():
+            raise ArithmeticError("the detector's output is not a number")
+        sure = scores >= threshold
+        centres, halves = boxes[sure, :2], boxes[sure, 2:] / 2
+        corners = np.hstack([centres - halves, centres + halves])
+        corners[:, 1::2] -= _SAG_PX / size[1] * (corners[:, 1::2] < 0.975)
+        corners = corners.clip(0, 1) * (width, height, width, height)
+        return [(Box(*box), score) for box, score in zip(corners.tolist(), scores[sure].tolist(), strict=True)]
+
+
+def same_person(one: Box, other: Box) -> bool:
+    """DETR often boxes a half-hidden person twice: from the head to the table, and from the head to the feet."""
+    level = abs(one.y0 - other.y0) < 0.12 * min(one.height, other.height)
+    across = Box(one.x0, 0, one.x1, 1).iou(Box(other.x0, 0, other.x1, 1))
+    return one.iou(other) > 0.6 or (level and across > 0.6)
+
+
+def _tiles(frame: Frame) -> list[tuple[int, int]]:
+    """Column ranges. On a panorama the last one runs over the seam."""
+    height, width = frame.rgb.shape[:2]
+    if width <= _WIDEST * height and not frame.camera.wraps:
+        return [(0, width)]
+    tile = min(round(_WIDEST * height), width)
+    span = width if frame.camera.wraps else width - tile
+    steps = math.ceil(span / (0.72 * tile))
+    return [(left, left + tile) for left in (span * i // steps for i in range(steps + (not frame.camera.wraps)))]

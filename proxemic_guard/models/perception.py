@@ -1,0 +1,149 @@
+"""From a frame to sightings: the detector, the body and hand readers, and ranging."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from proxemic_guard.core import ranging
+from proxemic_guard.core.camera import Frame
+from proxemic_guard.core.settings import GuardSettings
+from proxemic_guard.core.values import ELBOWS, GESTURES, HIPS, SHOULDERS, WRISTS, Box, Gesture, Landmarks, Sighting
+from proxemic_guard.files import shipped
+from proxemic_guard.models.body import BodyReader
+from proxemic_guard.models.detector import Detector, same_person
+from proxemic_guard.models.hand_classifier import HandClassifier
+from proxemic_guard.models.hands import KNUCKLE, WRIST, Hand, HandReader
+
+_FOLLOWED = 2
+"""People followed on every frame. The rest are seen at the search's rate."""
+_READ_LIVE, _READ_STILL = 2, 12
+"""People, besides those followed, whose bodies one search reads."""
+_DOUBTFUL = 0.5
+"""Share of the threshold at which a detection still keeps a track alive."""
+_SMALLEST_HAND_PX = 14
+_HAND_M = 0.18
+
+
+class Perception:
+    def __init__(self, settings: GuardSettings) -> None:
+        self._threshold = settings.detector.threshold
+        self._detector = Detector(settings.detector)
+        self._bodies = BodyReader(settings.detector.device)
+        classifier = HandClassifier(Path(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
+        self._hands = HandReader(settings.detector.device, classifier) if settings.gesture.reader == "landmarks" else None
+        self._lying_side: bool | None = None
+
+    def follow(self, frame: Frame, known: Mapping[int, Sighting]) -> dict[int, Sighting]:
+        found: dict[int, Sighting] = {}
+        for number, before in islice(known.items(), _FOLLOWED):
+            body = before.landmarks and self._bodies.read(frame, before.landmarks.crop)
+            if body and ranging.shoulders_in_view(frame.camera, body):
+                box = frame.camera.clip(body.outline())
+                # When one person passes behind another, both crops settle on the one in front.
+                if box.area and not any(box.iou(other.box) > 0.7 for other in found.values()):
+                    found[number] = self._sighting(frame, box, before.score, body)
+        return found
+
+    def search(self, frame: Frame, known: Sequence[Sighting], turn: int | None) -> list[Sighting]:
+        camera = frame.camera
+        followed = [one.box for one in known[:_FOLLOWED]]
+        by_box = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in self._detect(frame, turn)]
+        sightings, budget = [], _READ_STILL if turn is None else _READ_LIVE
+        for one in sorted(by_box, key=lambda one: (one.score < self._threshold, -one.box.area)):
+            is_followed = any(camera.beside(box, one.box).iou(one.box) > 0.5 for box in followed)
+            # A followed body that the picture cuts is read afresh, so that the detector's box keeps it honest.
+            if budget and (not is_followed or camera.cut(one.box)[1]) and (followed or one.score >= self._threshold):
+                budget -= 1
+                sightings.append(self._read_body(frame, one))
+            else:
+                sightings.append(one)
+        sightings = [one for one in sightings if not _echo(one, sightings, frame)]
+        whole = [one.landmarks for one in (*sightings, *known) if one.landmarks]
+        if self._hands and not any(body.pixels[HIPS, 1].max() < camera.lens.height and ranging.shoulders_in_view(camera, body) for body in whole):
+            return self._with_close_hands(frame, sightings, self._hands)
+        return sightings
+
+    def _detect(self, frame: Frame, turn: int | None) -> list[tuple[Box, float]]:
+        doubtful = _DOUBTFUL * self._threshold
+        # A body that fills the picture's height is hard to recognise, and the one that matters most.
+        found = [
+            (box, min(1.3 * score, 1.0) if box.height > 0.95 * frame.camera.lens.height else score)
+            for box, score in self._detector(frame, doubtful)
+        ]
+        if not turn:
+            self._lying_side = None
+        if frame.camera.wraps:
+            return found
+        if turn is None:
+            sides = [True, False]
+        else:
+            # The floor is searched on every third turn, and on every turn while someone lies on it.
+            sides = [self._lying_side] if self._lying_side is not None else [turn % 2 == 0] * (turn % 3 == 2)
+        for side in sides:
+            lying = [
+                (box, score)
+                for box, score in self._detector.on_the_floor(frame, doubtful, side)
+                if score >= self._threshold or self._lying_side is not None
+                if not any(sure >= score * 0.8 and box.overlap(other) > 0.5 * box.area for other, sure in found)
+            ]
+            self._lying_side = side if lying else None
+            found = [one for one in found if not any(same_person(one[0], box) for box, _ in lying)] + lying[:1]
+        return found
+
+    def _read_body(self, frame: Frame, one: Sighting) -> Sighting:
+        body = self._bodies.find(frame, one.box)
+        if body is None:
+            return one
+        box = one.box
+        if not frame.camera.cut(box)[3]:
+            # At a distance the landmarks outline a body better than the detector's few pixels do.
+            outline = frame.camera.beside(frame.camera.clip(body.outline()), box)
+            box = frame.camera.clip(Box(*(0.7 * np.array(outline) + 0.3 * np.array(box)).tolist()))
+        return self._sighting(frame, box, one.score, body)
+
+    def _sighting(self, frame: Frame, box: Box, score: float, body: Landmarks) -> Sighting:
+        body = body.shifted(frame.camera.beside(body.outline(), box).x0 - body.outline().x0)
+        return Sighting(box, score, ranging.measure(frame, box, body), body, self._gesture(frame, body))
+
+    def _gesture(self, frame: Frame, body: Landmarks) -> Gesture | None:
+        size = _HAND_M * body.pixels_per_metre
+        if self._hands is None or size < _SMALLEST_HAND_PX:
+            return None
+        hands: list[Hand] = []
+        for wrist, elbow in zip(WRISTS, ELBOWS, strict=True):
+            # Raised: above the waist, and not hanging from the elbow. A hand that carries a bag is neither.
+            at, waist = body.pixels[wrist], body.pixels[SHOULDERS + HIPS, 1].mean()
+            if body.visibility[wrist] > 0.3 and at[1] < waist and at[1] < body.pixels[elbow, 1] + 0.3 * size:
+                x, y = body.pixels[[wrist, wrist + 2, wrist + 4]].mean(0)
+                hands += self._hands.read(frame, (x, y, 3 * size, 0.0))
+        return _foremost(hand.gesture for hand in hands)
+
+    def _with_close_hands(self, frame: Frame, sightings: list[Sighting], reader: HandReader) -> list[Sighting]:
+        """With no whole body in view, a hand may be large enough to find in the whole picture."""
+        height, width = frame.rgb.shape[:2]
+        for hand in reader.read(frame, (width / 2, height / 2, max(width, height), 0.0), 2):
+            if hand.gesture == "none":
+                continue
+            box = frame.camera.clip(Box(*hand.pixels.min(0).tolist(), *hand.pixels.max(0).tolist()))
+            owners = [one for one in sightings if one.score >= self._threshold and one.box.overlap(box) > 0]
+            if owner := max(owners, key=lambda one: one.box.overlap(box), default=None):
+                told = replace(owner, gesture=_foremost([hand.gesture, owner.gesture or "none"]))
+                sightings = [told if one is owner else one for one in sightings]
+            else:
+                reach = ranging.measure_hand(frame.camera, *hand.pixels[[WRIST, KNUCKLE]])
+                sightings.append(Sighting(box, 1.0, reach, None, hand.gesture))
+        return sightings
+
+
+def _foremost(gestures: Iterable[Gesture]) -> Gesture:
+    return min(gestures, key=GESTURES.index, default="none")
+
+
+def _echo(one: Sighting, everyone: Sequence[Sighting], frame: Frame) -> bool:
+    """A less certain box with no body of its own, that lies on others who have one."""
+    others = [frame.camera.beside(o.box, one.box) for o in everyone if o.landmarks and o.score > one.score]
+    level = [box for box in others if abs(box.y0 - one.box.y0) < 0.15 * one.box.height]
+    return one.landmarks is None and sum(one.box.overlap(box) for box in level) > 0.6 * one.box.area

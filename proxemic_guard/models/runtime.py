@@ -1,0 +1,65 @@
+"""One inference runtime, OpenVINO, for the detector and the landmark readers."""
+
+import math
+import threading
+from collections.abc import Sequence
+from functools import cache
+
+import cv2
+import numpy as np
+import openvino
+
+from proxemic_guard.core.camera import Frame
+from proxemic_guard.core.values import Array
+from proxemic_guard.models import store
+
+Crop = tuple[float, float, float, float]
+"""Centre, side and clockwise angle of a square in the picture."""
+
+
+class Network:
+    """A compiled network that several threads may call at once."""
+
+    def __init__(self, name: str, device: str, outputs: Sequence[int], threads: int, shape: Sequence[int] = ()) -> None:
+        core = openvino.Core()
+        whole = core.read_model(store.network(name))
+        model = openvino.Model([whole.get_results()[index] for index in outputs], whole.get_parameters())
+        if shape:
+            model.reshape(list(shape))
+        # Left alone, OpenVINO pins every network's first thread to the same core, and rounds to bf16 where it can.
+        tuning = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"}
+        self._compiled = core.compile_model(model, device, tuning if device == "CPU" else {})
+        self._local = threading.local()
+
+    def __call__(self, picture: Array) -> list[Array]:
+        if not hasattr(self._local, "request"):
+            self._local.request = self._compiled.create_infer_request()
+        return list(self._local.request.infer(picture[None].astype(np.float32, copy=False)).to_tuple())
+
+
+network = cache(Network)
+
+
+def cut_out(frame: Frame, crop: Crop, side: int) -> tuple[Array, Array]:
+    """The crop at full resolution as 0..1 RGB, and the matrix from its pixels back to the picture's."""
+    x, y, size, angle = crop
+    lens = frame.camera.lens
+    cos, sin = math.cos(angle) * size / side, math.sin(angle) * size / side
+    turn = np.array([[cos, -sin], [sin, cos]]) * [[lens.fx / lens.fy], [1]]
+    back = np.column_stack([turn, (x, y) - turn @ (side / 2, side / 2)])
+    picture, matrix = frame.rgb, back.copy()
+    if frame.camera.wraps and not size < x < lens.width - size:
+        shift = round(lens.width / 2 - x)
+        picture = np.roll(picture, shift, axis=1)
+        matrix[0, 2] += shift
+    patch = cv2.warpAffine(picture, matrix, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return patch * np.float32(1 / 255), back
+
+
+def upright(start: Array, end: Array) -> float:
+    """The crop angle that makes the line from start to end point up."""
+    return math.atan2(end[0] - start[0], start[1] - end[1])
+
+
+def sigmoid(logits: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-logits.clip(-50, 50))))

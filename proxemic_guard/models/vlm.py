@@ -1,0 +1,207 @@
+"""One transformers backend for SmolVLM2, Qwen2.5-VL, Qwen3-VL and InternVL3.5."""
+
+import copy
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import torch
+import transformers
+
+from proxemic_guard.core.prompts import ZONES, Prompts, Question, read_box, read_reply
+from proxemic_guard.core.settings import VlmSettings
+from proxemic_guard.core.values import Array, Box, UserError
+from proxemic_guard.core.verdict import VlmAnswer
+from proxemic_guard.models.store import hub_folder
+
+_FAMILIES = ("smolvlm", "qwen2_5_vl", "qwen3_vl", "internvl")
+_UNQUANTIZED = ["model.vision_model", "model.connector", "model.visual", "model.vision_tower", "model.multi_modal_projector", "lm_head"]
+_SLOT = "\ue000"
+"""Marks where a question goes in the chat template."""
+_MOST_TOKENS = 64
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The model's state after the pictures, which every question then shares."""
+
+    cache: Any
+    length: int
+    position: int
+    """Where text goes on. With M-RoPE a picture takes fewer positions than tokens."""
+    closing: str
+    """What the chat template puts between a question and its reply."""
+    units: tuple[float, float]
+    """The picture's width and height in this family's box coordinates."""
+
+
+class Backend:
+    def __init__(self, settings: VlmSettings, prompts: Prompts) -> None:
+        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        self.settings, self.prompts = settings, prompts
+        folder = hub_folder(settings.model)
+        self.family = transformers.AutoConfig.from_pretrained(folder).model_type
+        if self.family not in _FAMILIES:
+            raise UserError(f"{settings.model} is a {self.family}; use one of {', '.join(_FAMILIES)} (for InternVL, an -HF model)")
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.dtype = torch.float32
+        if self.device == "cuda":
+            self.dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
+        self.processor: Any = transformers.AutoProcessor.from_pretrained(folder)  # type: ignore[no-untyped-call]
+        self.model: Any = transformers.AutoModelForImageTextToText.from_pretrained(
+            folder, dtype=self.dtype, device_map=self.device, quantization_config=self._quantization()
+        )
+        self._picture_options = self._one_small_tile()
+        if settings.adapter:
+            import peft
+
+            adapter = Path(settings.adapter).expanduser()
+            if not (adapter / "adapter_config.json").exists():
+                raise UserError(f"vlm.adapter {adapter} has no adapter_config.json; name a stage's folder from `finetune`")
+            peft.PeftModel.from_pretrained(self.model, os.fspath(adapter))
+        self.model.eval()
+
+    def _quantization(self) -> Any:
+        if self.settings.quantization == "none":
+            return None
+        return transformers.BitsAndBytesConfig(  # type: ignore[no-untyped-call]
+            load_in_4bit=self.settings.quantization == "nf4",
+            load_in_8bit=self.settings.quantization == "int8",
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=self.dtype,
+            llm_int8_skip_modules=_UNQUANTIZED,
+        )
+
+    def _one_small_tile(self) -> dict[str, Any]:
+        """By default these processors cut a picture into a dozen tiles or more."""
+        side = self.settings.image_px
+        if self.family == "smolvlm":
+            config = self.model.config
+            token = config.vision_config.patch_size * config.scale_factor
+            tokens = max(min(side, config.vision_config.image_size) // token, 1)
+            self.processor.image_seq_len = tokens**2
+            edge = {"longest_edge": tokens * token}
+            return {"do_image_splitting": False, "size": edge, "max_image_size": edge}
+        if self.family == "internvl":
+            return {"crop_to_patches": False}
+        return {"size": {"shortest_edge": 64 * 64, "longest_edge": side * side}}
+
+    def encode(self, pictures: Sequence[Array]) -> tuple[Any, str]:
+        """The model's inputs up to where a question starts, and the text that closes one."""
+        content = [*({"type": "image"} for _ in pictures), {"type": "text", "text": _SLOT}]
+        chat = self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+        opening, closing = chat.split(_SLOT)
+        scale = min(2 * self.settings.image_px / max(pictures[-1].shape), 1)
+        small = [cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for picture in pictures]
+        inputs = self.processor(text=[opening], images=[small], return_tensors="pt", **self._picture_options)
+        return inputs.to(self.device, dtype=self.dtype), closing
+
+    def see(self, pictures: Sequence[Array]) -> Seen:
+        inputs, closing = self.encode(pictures)
+        cache = self.model(**inputs, use_cache=True, logits_to_keep=1).past_key_values
+        length, units = inputs["input_ids"].shape[1], (1000.0, 1000.0)
+        deltas = getattr(self.model.model, "rope_deltas", None)
+        if self.family == "qwen2_5_vl":
+            _, rows, columns = (inputs["image_grid_thw"][-1] * self.processor.image_processor.patch_size).tolist()
+            units = columns, rows
+        return Seen(cache, length, length + (0 if deltas is None else int(deltas)), closing, units)
+
+    def tokens(self, text: str) -> list[int]:
+        return list(self.processor.tokenizer.encode(text, add_special_tokens=False))
+
+    def _opened(self, seen: Seen, text: str, lead: str) -> list[int]:
+        gap = " " if lead and not seen.closing[-1].isspace() else ""
+        return self.tokens(text + seen.closing + gap + lead)
+
+    def _run(self, seen: Seen, cache: Any, runs: Sequence[Sequence[int]]) -> torch.Tensor:
+        """Logits after each run of tokens. The runs go through in one pass, and none can see another."""
+        lengths = torch.tensor([len(run) for run in runs])
+        owner = torch.repeat_interleave(torch.arange(len(runs)), lengths)
+        step = torch.cat([torch.arange(len(run)) for run in runs])
+        past = cache.get_seq_length()
+        visible = (owner[:, None] == owner) & (step[:, None] >= step)
+        visible = torch.cat([visible.new_ones(len(step), past), visible], 1)
+        mask = torch.zeros(visible.shape, dtype=self.dtype).masked_fill(~visible, torch.finfo(self.dtype).min)
+        inputs = {
+            "input_ids": torch.tensor([[token for run in runs for token in run]]),
+            "attention_mask": mask[None, None],
+            "position_ids": (step + seen.position + past - seen.length)[None],
+            "logits_to_keep": lengths.cumsum(0) - 1,
+        }
+        inputs = {name: tensor.to(self.device) for name, tensor in inputs.items()}
+        logits: torch.Tensor = self.model(**inputs, past_key_values=cache, use_cache=True).logits[0]
+        return logits.float()
+
+    def score(self, seen: Seen, questions: Sequence[Question]) -> list[torch.Tensor]:
+        """Log probabilities of each question's replies, in their order."""
+        runs = [self._opened(seen, question.text, question.lead) for question in questions]
+        scores = []
+        for question, logits in zip(questions, self._run(seen, _fork(seen.cache), runs), strict=True):
+            spellings = [{self.tokens(gap + word)[0] for gap in ("", " ")} for word in question.replies.values()]
+            scores.append(torch.stack([logits[sorted(ids)].logsumexp(0) for ids in spellings]).log_softmax(0))
+        return scores
+
+    def write(self, seen: Seen, text: str, lead: str, until: str) -> str:
+        """Greedy generation."""
+        cache, run, written = _fork(seen.cache), self._opened(seen, text, lead), list[int]()
+        ends = {self.processor.tokenizer.eos_token_id, *self.tokens(seen.closing)[:1]}
+        reply = lead
+        while len(written) < _MOST_TOKENS and until not in reply:
+            run = [int(self._run(seen, cache, [run])[0].argmax())]
+            if run[0] in ends:
+                break
+            written += run
+            reply = lead + self.processor.tokenizer.decode(written)
+        return reply
+
+    def _coordinates(self, seen: Seen) -> str:
+        return "in pixels" if self.family == "qwen2_5_vl" else "with x and y from 0 to 1000"
+
+    def _box(self, seen: Seen, size: tuple[int, int]) -> Box | None:
+        text = self.prompts.box(self._coordinates(seen))
+        if self.family != "smolvlm":
+            return read_box(self.write(seen, text, "[", "]"), seen.units, size)
+        # SmolVLM2 was not taught boxes and rarely writes one. It chooses each edge's tenth of the picture instead.
+        cache, run, edges = _fork(seen.cache), self._opened(seen, text, "["), list[int]()
+        digits = [self.tokens(str(digit))[0] for digit in range(10)]
+        for index in range(4):
+            lowest = edges[index - 2] if index >= 2 else 0
+            edges.append(lowest + int(self._run(seen, cache, [run])[0, digits[lowest:]].argmax()))
+            run = self.tokens(f"{edges[-1]}50, ")
+        return read_box(str([edges[0], edges[1], edges[2] + 1, edges[3] + 1]), (10, 10), size)
+
+    @torch.inference_mode()
+    def ask(self, pictures: Sequence[Array], stamp: float, scenario: str) -> VlmAnswer:
+        seen, size = self.see(pictures), (pictures[-1].shape[1], pictures[-1].shape[0])
+        questions = {name: self.prompts.question(name, scenario) for name in self.prompts.asked if name != "box"}
+        scores = self.score(seen, list(questions.values())) if questions else []
+        chances = {
+            name: dict(zip(question.replies, score.exp().clamp(0, 1).tolist(), strict=True))
+            for (name, question), score in zip(questions.items(), scores, strict=True)
+        }
+        best = {name: max(options, key=options.__getitem__) for name, options in chances.items()}
+        answer: dict[str, Any] = {
+            "stamp": stamp,
+            "danger_level": best.get("level", "unknown"),
+            "zone": next((zone for level, zone in ZONES.items() if level == best.get("level")), None),
+            "gesture": best.get("gesture"),
+            "safety_action": best.get("action"),
+            "alarms": {name: round(chances[name][question.alarm], 5) for name, question in questions.items()},
+        }
+        if self.settings.mode == "generate":
+            reply = self.write(seen, self.prompts.generated(self._coordinates(seen)), "{", "}")
+            answer |= read_reply(reply) | {"box": read_box(reply, seen.units, size)}
+        elif "box" in self.prompts.asked:
+            answer["box"] = self._box(seen, size)
+        return VlmAnswer(**answer)
+
+
+def _fork(cache: Any) -> Any:
+    """A cache that can grow without changing the original. The tensors are shared, so gradients still flow."""
+    fork = copy.copy(cache)
+    fork.layers = [copy.copy(layer) for layer in cache.layers]
+    return fork
