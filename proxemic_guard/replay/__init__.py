@@ -1,0 +1,1 @@
+"""Recordings, data sets and the simulator as message streams, and the runner they feed."""

@@ -1,0 +1,1 @@
+"""The guard and arbiter nodes, and conversion between messages and core values."""
