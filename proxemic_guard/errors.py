@@ -4,13 +4,15 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-from proxemic_guard.core.values import UserError
-
 _EXTRAS = {
     "ros": ("rclpy", "sensor_msgs", "geometry_msgs", "diagnostic_msgs", "nav_msgs", "std_srvs", "visualization_msgs"),
     "sim": ("anny", "panda3d", "trimesh"),
     "dask": ("dask", "distributed"),
 }
+
+
+class UserError(Exception):
+    """Something the user can put right. The message is one line, and names the remedy."""
 
 
 def describe(error: BaseException) -> str:
@@ -27,6 +29,8 @@ def describe(error: BaseException) -> str:
 def one_line_errors() -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise SystemExit(141) from None
     except (UserError, ModuleNotFoundError, OSError) as error:
         print(f"proxemic-guard: {describe(error)}", file=sys.stderr)
         raise SystemExit(2) from None

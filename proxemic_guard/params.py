@@ -1,8 +1,7 @@
-"""Reads YAML files, and ROS parameter files among them.
+"""Reads YAML files, and ROS parameter files among them."""
 
-The launch files use this under ROS's own Python, so it imports nothing that ROS does not bring.
-"""
-
+import difflib
+import os
 from collections.abc import Hashable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any
 
 import yaml
 
-from proxemic_guard.core.values import UserError
+from proxemic_guard.errors import UserError
+from proxemic_guard.files import shipped
 
 GUARD, ARBITER = "proxemic_guard", "proxemic_arbiter"
 _LARGEST_BYTES = 1_000_000
@@ -41,6 +41,14 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     return content
 
 
+def read_assignment(word: str) -> tuple[str, Any]:
+    name, _, text = word.partition(":=")
+    try:
+        return name, yaml.safe_load(text)
+    except yaml.YAMLError:
+        raise UserError(f"{word}: the value is not a number, a word or a [list]") from None
+
+
 def _leaves(tree: dict[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key, value in tree.items():
         if isinstance(value, dict):
@@ -49,29 +57,34 @@ def _leaves(tree: dict[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[
             yield (*path, str(key)), value
 
 
-def read_params(path: str | Path, node: str, namespace: str = "") -> dict[str, Any]:
-    """One node's settings by dotted name.
+def read_params(path: str | Path, node: str, full_name: str = "") -> dict[str, Any]:
+    """One node's settings by dotted name. `node` is its usual name, and `full_name` what remapping made of it.
 
     ROS ignores a section whose name misses the node's namespace, and the robot then runs on defaults.
-    Here a bare node name applies in every namespace, and a section that applies nowhere is refused.
+    Here a bare node name applies in every namespace, and a misspelt one is refused.
     """
-    full = "/".join(["", *filter(None, namespace.split("/")), node])
-    found, used = {}, False
+    full_name = full_name or f"/{node}"
+    short, found, ours = full_name.rpartition("/")[2], {}, False
     for keys, value in _leaves(read_yaml(path)):
         if "ros__parameters" not in keys[:-1]:
             raise UserError(f"{path}: {'.'.join(keys)} should be under `{GUARD}:` or `{ARBITER}:`, then `ros__parameters:`")
         split = keys.index("ros__parameters")
         pattern = "/" + "/".join(key.strip("/") for key in keys[:split])
         last = pattern.rpartition("/")[2]
-        if "proxemic" in last.lower() and last not in (GUARD, ARBITER):
+        applies = pattern in (f"/{short}", f"/**/{short}") or fnmatchcase(full_name, pattern)
+        if not applies and last not in (GUARD, ARBITER) and difflib.get_close_matches(last.lower(), (GUARD, ARBITER), 1, 0.9):
             raise UserError(f"{path}: there is no node {last}; they are {GUARD} and {ARBITER}")
-        applies = {
-            name: pattern in (f"/{name}", f"/**/{name}") or fnmatchcase(full.removesuffix(node) + name, pattern)
-            for name in (GUARD, ARBITER)
-        }
-        used |= any(applies.values())
-        if applies[node]:
+        ours |= applies or (last != short and last.startswith("proxemic_"))
+        if applies:
             found[".".join(keys[split + 1 :])] = value
-    if not used:
-        raise UserError(f"{path} has no settings for {full}")
+    if not ours:
+        raise UserError(f"{path} has no settings for {full_name}")
     return found
+
+
+def dds_environment() -> dict[str, str]:
+    """Points Fast DDS at the profile for large pictures, unless the user has a profile already."""
+    names = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+    if any(name in os.environ for name in names):
+        return {}
+    return dict.fromkeys(names, str(shipped("config/fastdds.xml")))

@@ -10,7 +10,7 @@ from proxemic_guard.core.authority import Calibration
 from proxemic_guard.core.gestures import Policy, ScenarioFile
 from proxemic_guard.core.prompts import PromptFile, Prompts
 from proxemic_guard.core.settings import GuardSettings, explain
-from proxemic_guard.core.values import UserError
+from proxemic_guard.errors import UserError
 from proxemic_guard.files import shipped
 from proxemic_guard.params import read_yaml
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from proxemic_guard.core.settings import GestureSettings, Settings
-from proxemic_guard.core.values import ACTIONS, GESTURES, MOTIONS, Action, Gesture, Motion, UserError
+from proxemic_guard.core.values import ACTIONS, GESTURES, MOTIONS, Action, Gesture, Motion
+from proxemic_guard.errors import UserError
 
 _GAP_S = 0.6
 """A reader may lose a held hand for this long."""

@@ -10,7 +10,8 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from proxemic_guard.core.settings import GuardSettings, Settings
-from proxemic_guard.core.values import ACTIONS, GESTURES, LEVELS, Box, UserError
+from proxemic_guard.core.values import ACTIONS, GESTURES, LEVELS, Box
+from proxemic_guard.errors import UserError
 
 _FIXED_OPTIONS = {"level": LEVELS, "gesture": GESTURES, "action": ACTIONS}
 ZONES = dict(zip(LEVELS, ("intimate", "personal", "social", "public"), strict=True))

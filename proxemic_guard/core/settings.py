@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
-from proxemic_guard.core.values import UserError
+from proxemic_guard.errors import UserError
 
 
 def _number(default: float | None, low: float, high: float, description: str) -> Any:

@@ -20,10 +20,6 @@ MOTIONS: tuple[Motion, ...] = get_args(Motion)
 """Strictest first."""
 
 
-class UserError(Exception):
-    """Something the user can put right. The message is one line, and names the remedy."""
-
-
 class Box(NamedTuple):
     """In source pixels. On a panorama's seam, x1 is past the image's width."""
 

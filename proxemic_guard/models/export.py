@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from pathlib import Path
 
 from proxemic_guard.errors import one_line_errors
@@ -22,6 +23,7 @@ def export(path: Path) -> None:
 
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     nncf.set_log_level(logging.ERROR)
+    warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
 
     class People(torch.nn.Module):
         def __init__(self) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from proxemic_guard.core.values import Array, Gesture, UserError
+from proxemic_guard.core.values import Array, Gesture
+from proxemic_guard.errors import UserError
 
 HAGRID: dict[str, Gesture] = {
     "stop": "stop",
@@ -20,7 +21,13 @@ HAGRID: dict[str, Gesture] = {
     "like": "like",
     "mute": "mute",
 }
-"""Every other class is `none`. Flat landmarks cannot tell the back of a hand from the other hand's palm."""
+"""Flat landmarks cannot tell the back of a hand from the other hand's palm."""
+HAGRID_OTHERS = (
+    *("dislike", "four", "ok", "peace", "peace_inverted", "rock", "three", "three2", "two_up", "two_up_inverted"),
+    *("grabbing", "grip", "holy", "three3", "timeout", "xsign", "hand_heart", "hand_heart2", "little_finger"),
+    *("middle_finger", "take_picture", "three_gun", "thumb_index", "thumb_index2", "no_gesture"),
+)
+"""These are `none`."""
 _VERSION = 1
 
 

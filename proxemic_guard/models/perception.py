@@ -81,7 +81,7 @@ class Perception:
             sides = [True, False]
         else:
             # The floor is searched on every third turn, and on every turn while someone lies on it.
-            sides = [self._lying_side] if self._lying_side is not None else [turn % 2 == 0] * (turn % 3 == 2)
+            sides = [self._lying_side] if self._lying_side is not None else [turn % 2 == 0] * (turn % 3 == 0)
         for side in sides:
             lying = [
                 (box, score)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from proxemic_guard.core.values import UserError
+from proxemic_guard.errors import UserError
 from proxemic_guard.files import model_cache, whole_or_nothing
 
 REMEDY = "run `proxemic-guard doctor --download` with a network, or set PROXEMIC_GUARD_MODELS to a copy of the cache"

@@ -13,7 +13,8 @@ import transformers
 
 from proxemic_guard.core.prompts import ZONES, Prompts, Question, read_box, read_reply
 from proxemic_guard.core.settings import VlmSettings
-from proxemic_guard.core.values import Array, Box, UserError
+from proxemic_guard.core.values import Array, Box
+from proxemic_guard.errors import UserError
 from proxemic_guard.core.verdict import VlmAnswer
 from proxemic_guard.models.store import hub_folder
 

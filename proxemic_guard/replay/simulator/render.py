@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -179,10 +179,9 @@ class Renderer:
         self._camera = p3d.NodePath(p3d.Camera("", optics))
         self._buffer.make_display_region().set_camera(self._camera)
         self._noise = np.random.default_rng(0).normal(0, 2, (lens.height + 64, lens.width, 3)).round().astype(np.int16)
-        self._frames = 0
 
     def draw(
-        self, room: int, figures: Sequence[Figure], blocks: Sequence[Block] = (), x: float = 0.0, light: float = 1.0
+        self, room: int, figures: Sequence[Figure], blocks: Sequence[Block] = (), x: float = 0.0, light: float = 1.0, frame: int = 0
     ) -> Array:
         """The RGB picture from x along the hall, with a sensor's softness and noise."""
         stage = _room(room).attach_new_node("stage")
@@ -202,6 +201,8 @@ class Renderer:
         raw = self._buffer.get_screenshot().get_ram_image_as("RGB")
         stage.remove_node()
         picture = np.frombuffer(raw, np.uint8).reshape(self.lens.height, self.lens.width, 3)[::-1]
-        self._frames += 1
-        noise = self._noise[self._frames * 7 % 64 :][: self.lens.height]
+        noise = self._noise[frame * 7 % 64 :][: self.lens.height]
         return cv2.addWeighted(cv2.GaussianBlur(picture, (3, 3), 0.7), light, noise, 1, 0, dtype=cv2.CV_8U)
+
+
+renderer = cache(Renderer)

@@ -1,0 +1,4 @@
+from proxemic_guard.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Publishes a recording over DDS, at its own pace and with current stamps."""
+
+import time
+from typing import Any
+
+from rclpy.node import Node
+
+from proxemic_guard.core.gate import Axes
+from proxemic_guard.replay.sources import Recording
+from proxemic_guard.ros import messages
+
+
+def play(node: Node, recording: Recording, speed: float) -> None:
+    """Starts once someone subscribes to the pictures."""
+    publishers: dict[str, Any] = {}
+
+    def publisher(topic: str, body: Any) -> Any:
+        if topic not in publishers:
+            publishers[topic] = node.create_publisher(type(body), topic, 10)
+        return publishers[topic]
+
+    def command(axes: Axes) -> None:
+        twist = messages.as_command(axes, None)
+        publisher("cmd_vel_in", twist).publish(twist)
+
+    offset = None
+    for message in recording.messages:
+        if message.channel == "image" and offset is None:
+            node.get_logger().info(f"waiting for a subscriber to {node.resolve_topic_name('image')}")
+            while not publisher("image", message.body).get_subscription_count():
+                time.sleep(0.05)
+            offset = time.time() - message.time
+        now = time.time() if offset is None else message.time + offset
+        time.sleep(max(now - time.time(), 0))
+        if message.channel == "cmd_vel":
+            command(messages.axes_of(message.body))
+            continue
+        message.body.header = messages.header(now, message.body.header.frame_id)
+        publisher(message.channel, message.body).publish(message.body)
+        if message.channel == "image" and not recording.has_commands:
+            command((speed, 0, 0, 0, 0, 0))

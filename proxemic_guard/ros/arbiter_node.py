@@ -1,0 +1,153 @@
+"""The arbiter node: the gate, between a robot's commands and its base."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Bool
+from std_srvs.srv import Trigger
+
+from proxemic_guard.core.gate import ZERO, Gate, Output, State
+from proxemic_guard.core.health import Fault
+from proxemic_guard.core.settings import ArbiterSettings
+from proxemic_guard.errors import UserError
+from proxemic_guard.params import ARBITER
+from proxemic_guard.ros import graph, messages
+from proxemic_guard.ros.host import Host
+from proxemic_guard.ros.node import TICK_S, HostedNode
+
+_NORMAL = ("clear", "releasing", "person_", "gesture_", "vlm_")
+
+
+class ArbiterNode(HostedNode[ArbiterSettings]):
+    def __init__(self, values: Mapping[str, Any], host: Host | None = None, **options: Any) -> None:
+        super().__init__(ARBITER, ArbiterSettings, values, host, **options)
+        self._inputs = [self.resolve_topic_name(topic) for topic in ("cmd_vel_in", "cmd_vel_crawl")]
+        self._output = self.resolve_topic_name("cmd_vel_out")
+        if len({*self._inputs, self._output}) < 3:
+            topics = ", ".join([*self._inputs, self._output])
+            raise UserError(f"equal_topics: cmd_vel_in, cmd_vel_crawl and cmd_vel_out must differ, and are {topics}")
+        self._kind = TwistStamped if self.settings.stamped else Twist
+        self._out, self._zero = self.outlet(self._kind, "cmd_vel_out"), self.outlet(self._kind, "~/zero")
+        self._lock, self._help = self.outlet(Bool, "~/lock"), self.outlet(Bool, "~/needs_help")
+        self._state = self.outlet(DiagnosticArray, "~/state")
+        self._frame = ""
+        self._wiring: Fault | None = None
+        self._guards: list[Any] = []
+        self.restart()
+
+    def restart(self) -> None:
+        self._gate = Gate(self.settings)
+        self.sent = Output(ZERO, 0.0, State("stop", "no_verdict"))
+        self._causes = dict.fromkeys(["no_verdict"])
+
+    def connect(self) -> None:
+        # Best effort matches every publisher, and never delivers a command late.
+        newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        for topic in self.settings.verdict_topics:
+            self.create_subscription(DiagnosticArray, topic, partial(self.on_verdict, topic), 1)
+            self._guards.append(self.create_client(Trigger, topic.removesuffix("verdict") + "clear_hold"))
+        for topic, crawl in zip(self._inputs, (False, True), strict=True):
+            self.create_subscription(self._kind, topic, partial(self.on_command, crawl=crawl), newest)
+        self.create_service(Trigger, "~/clear_hold", self._on_clear_hold)
+        self.every(TICK_S, self.tick)
+        self.every(0.5, self._check)
+        if self.settings.watch_only:
+            self.get_logger().warning("watch_only: commands pass unchanged, and nothing stops the robot")
+
+    def on_verdict(self, topic: str, message: DiagnosticArray) -> None:
+        now = self.host.now()
+        self._gate.hear(topic, messages.verdict_of(message), now)
+        output = self._gate.step(now)
+        stopping = output.state.motion == "stop" != self.sent.state.motion
+        if stopping or math.hypot(*output.axes) < math.hypot(*self.sent.axes):
+            self._send(output)
+        if stopping:
+            self._announce()
+
+    def on_command(self, message: Twist | TwistStamped, *, crawl: bool = False) -> None:
+        now, stamp = self.host.now(), 0.0
+        if isinstance(message, TwistStamped):
+            self._frame, stamp = message.header.frame_id, messages.stamp_of(message)
+        self._gate.command(messages.axes_of(message), stamp, now, crawl=crawl)
+        self._send(self._gate.step(now))
+
+    def tick(self) -> None:
+        """A command is never repeated, so that the base's own timeout still means something. Zeros are."""
+        output = self._gate.step(self.host.now())
+        self._send(output, publish=output.axes == ZERO)
+        self._announce()
+
+    def close(self) -> None:
+        """Zero is the last word."""
+        self._send(Output(ZERO, self.host.now().ros, State("stop", "shutdown")))
+        self._announce()
+
+    def _send(self, output: Output, publish: bool = True) -> None:
+        if publish:
+            self._out.publish(self._command(output))
+        before, self.sent = self.sent.state, output
+        self._log(before, output.state)
+
+    def _command(self, output: Output) -> Twist | TwistStamped:
+        stamped = messages.header(output.stamp, self._frame) if self.settings.stamped else None
+        return messages.as_command(output.axes, stamped)
+
+    def _announce(self) -> None:
+        state, time = self.sent.state, self.host.now().ros
+        locked = state.motion == "stop" and not self.settings.watch_only
+        self._lock.publish(Bool(data=locked))
+        if locked:
+            self._zero.publish(self._command(Output(ZERO, time, state)))
+        if self._help.get_subscription_count():
+            self._help.publish(Bool(data=state.needs_help))
+        if self._state.get_subscription_count():
+            self._state.publish(messages.as_status(messages.header(time), "state", self._level(), state.reason, asdict(state)))
+
+    def _log(self, before: State, state: State) -> None:
+        log = self.get_logger()
+        if state.motion == "stop" and state.reason not in (*self._causes, "releasing"):
+            self._causes[state.reason] = None
+            log.warning(f"{'would stop' if self.settings.watch_only else 'stop'}: {state.reason}")
+        elif state.motion != "stop" and self._causes:
+            log.info(f"released after {before.stopped_s:.1f} s; the stop was for {', '.join(self._causes)}")
+            self._causes.clear()
+        if state.crawling != before.crawling:
+            log.warning(f"operator's crawl {'begins' if state.crawling else 'ends'}, during {state.reason}")
+        if state.needs_help and not before.needs_help:
+            log.error(f"needs help: stopped for {state.stopped_s:.0f} s by {state.reason}")
+
+    def _level(self) -> bytes:
+        state = self.sent.state
+        if not state.reason.startswith(_NORMAL):
+            return bytes(messages.ERROR)
+        return bytes(messages.WARN if state.needs_help or self.settings.watch_only else messages.OK)
+
+    def _check(self) -> None:
+        fault = graph.wiring_fault(self, self._kind, self._inputs, self._output)
+        if fault and fault != self._wiring:
+            self.get_logger().error(f"{fault.name}: {fault.detail}")
+        self._wiring, self._gate.wiring_fault = fault, fault.name if fault else None
+        wiring = {
+            "input": self._inputs[0],
+            "output": self._output,
+            "type": graph.type_name(self._kind),
+            "output_subscribers": self._out.get_subscription_count(),
+            "wiring": fault.detail if fault else "",
+            "watch_only": self.settings.watch_only,
+        }
+        self.diagnose(self._level(), self.sent.state.reason, asdict(self.sent.state) | wiring)
+
+    def _on_clear_hold(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._gate.clear_hold()
+        for guard in self._guards:
+            if guard.service_is_ready():
+                guard.call_async(Trigger.Request())
+        self.get_logger().warning("an operator cleared the hold")
+        response.success, response.message = True, "cleared"
+        return response

@@ -1,0 +1,139 @@
+"""The guard's topics. All of them derive from the verdict, or from a VLM answer."""
+
+import array
+import importlib
+import importlib.util
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Duration
+from diagnostic_msgs.msg import DiagnosticArray
+from sensor_msgs.msg import Image, PointCloud2, PointField, RegionOfInterest
+from std_msgs.msg import ColorRGBA, Header, String
+from visualization_msgs.msg import Marker, MarkerArray
+
+from proxemic_guard.core.camera import Frame
+from proxemic_guard.core.draw import COLOURS, annotate
+from proxemic_guard.core.settings import GuardSettings
+from proxemic_guard.core.values import Box
+from proxemic_guard.core.verdict import Person, Verdict, VlmAnswer
+from proxemic_guard.ros import messages, pictures
+from proxemic_guard.ros.host import Outlet
+
+_RING = 0.2 * np.exp(1j * np.linspace(0, math.tau, 12, endpoint=False))
+_RING_HEIGHT_M = 0.3
+"""Inside the collision monitor's default band."""
+_HALF_TRUNK_M = 0.1
+
+
+class Outputs:
+    def __init__(self, outlet: Callable[[type, str], Outlet]) -> None:
+        kinds = {
+            "verdict": DiagnosticArray,
+            "danger_level": String,
+            "gesture": String,
+            "safety_action": String,
+            "bounding_box": RegionOfInterest,
+            "alert": DiagnosticArray,
+            "people_cloud": PointCloud2,
+            "markers": MarkerArray,
+            "annotated": Image,
+            "vlm/answer": DiagnosticArray,
+            "vlm/danger_level": String,
+            "vlm/bounding_box": RegionOfInterest,
+            "vlm/gesture": String,
+        }
+        self._vision: Any = importlib.util.find_spec("vision_msgs") and importlib.import_module("vision_msgs.msg")
+        if self._vision:
+            kinds["people"] = self._vision.Detection2DArray
+        self._outlets = {name: outlet(kind, f"~/{name}") for name, kind in kinds.items()}
+        self._drawn: Frame | None = None
+
+    def _offer(self, makers: dict[str, Callable[[], Any]]) -> None:
+        """A message that nobody listens to is not built."""
+        for name, make in makers.items():
+            if name in self._outlets and self._outlets[name].get_subscription_count():
+                self._outlets[name].publish(make())
+
+    def verdict(self, verdict: Verdict, header: Header, frame: Frame | None, settings: GuardSettings) -> None:
+        self._outlets["verdict"].publish(messages.as_verdict(verdict, header))
+        makers: dict[str, Callable[[], Any]] = {
+            "danger_level": lambda: String(data=verdict.danger_level),
+            "gesture": lambda: String(data=verdict.gesture),
+            "safety_action": lambda: String(data=verdict.safety_action),
+            "bounding_box": lambda: _region(verdict.box),
+        }
+        if verdict.safety_action == "help_distress":
+            about = verdict.model_dump(include={"gesture", "distance_m", "box"})
+            makers["alert"] = lambda: messages.as_status(header, "alert", messages.WARN, "help_distress", about)
+        # An empty list would say that nobody is there, so a blind guard sends none.
+        if verdict.detected:
+            on_robot = messages.header(verdict.stamp, settings.robot.frame)
+            places = [_place(person, settings) for person in verdict.people if not person.dismissed]
+            makers["people"] = lambda: self._detections(verdict, header)
+            makers["markers"] = lambda: _markers(verdict, on_robot, settings)
+            if verdict.presence != "lost":
+                makers["people_cloud"] = lambda: _cloud(places, on_robot)
+        if frame and frame is not self._drawn:
+            self._drawn = frame
+            makers["annotated"] = lambda: pictures.as_image(annotate(frame.rgb, verdict, settings.blur_heads), header)
+        self._offer(makers)
+
+    def answer(self, answer: VlmAnswer, header: Header) -> None:
+        level = messages.OK if answer.parsed else messages.WARN
+        summary = answer.danger_level + " (ungrounded)" * (answer.grounded is False and answer.danger_level != "minimum")
+        self._offer(
+            {
+                "vlm/answer": lambda: messages.as_status(header, "vlm", level, summary, answer.model_dump()),
+                "vlm/danger_level": lambda: String(data=answer.danger_level),
+                "vlm/bounding_box": lambda: _region(answer.box),
+                "vlm/gesture": lambda: String(data=answer.gesture or "none"),
+            }
+        )
+
+    def _detections(self, verdict: Verdict, header: Header) -> Any:
+        found = self._vision.Detection2DArray(header=header)
+        for person in verdict.people:
+            one, guess = self._vision.Detection2D(header=header, id=str(person.id)), self._vision.ObjectHypothesisWithPose()
+            one.bbox.center.position.x, one.bbox.center.position.y = person.box.centre
+            one.bbox.size_x, one.bbox.size_y = person.box.width, person.box.height
+            guess.hypothesis.class_id, guess.hypothesis.score = "person", person.score
+            one.results.append(guess)
+            found.detections.append(one)
+        return found
+
+
+def _region(box: Box | None) -> RegionOfInterest:
+    x0, y0, x1, y1 = (max(round(edge), 0) for edge in box or (0, 0, 0, 0))
+    return RegionOfInterest(x_offset=x0, y_offset=y0, width=max(x1 - x0, 0), height=max(y1 - y0, 0))
+
+
+def _place(person: Person, settings: GuardSettings) -> complex:
+    """The centre of the trunk in `robot.frame`, as x + iy."""
+    bearing = np.exp(1j * math.atan2(person.y_m, person.x_m))
+    lens = complex(settings.robot.camera_x_m, settings.robot.camera_y_m)
+    return complex(lens + bearing * (person.distance_m + _HALF_TRUNK_M))
+
+
+def _cloud(places: list[complex], header: Header) -> PointCloud2:
+    ring = (np.array(places, complex)[:, None] + _RING).ravel()
+    points = np.column_stack([ring.real, ring.imag, np.full(len(ring), _RING_HEIGHT_M)]).astype("<f4")
+    axes = [PointField(name=axis, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, axis in enumerate("xyz")]
+    cloud = PointCloud2(header=header, height=1, width=len(ring), fields=axes, point_step=12, row_step=points.nbytes)
+    cloud.is_dense, cloud.data = True, array.array("B", points.tobytes())
+    return cloud
+
+
+def _markers(verdict: Verdict, header: Header, settings: GuardSettings) -> MarkerArray:
+    markers = []
+    for person in verdict.people:
+        red, green, blue = (part / 255 for part in COLOURS[person.danger_level])
+        marker = Marker(header=header, ns="people", id=person.id, type=Marker.CYLINDER)
+        marker.color, marker.lifetime = ColorRGBA(r=red, g=green, b=blue, a=0.7), Duration(nanosec=300_000_000)
+        place, position = _place(person, settings), marker.pose.position
+        position.x, position.y, position.z = place.real, place.imag, 0.85
+        marker.scale.x, marker.scale.y, marker.scale.z = 0.4, 0.4, 1.7
+        markers.append(marker)
+    return MarkerArray(markers=markers)

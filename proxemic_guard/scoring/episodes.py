@@ -1,0 +1,129 @@
+"""Runs closed-loop episodes with the guard on and off, and scores them."""
+
+import contextlib
+import itertools
+import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from sensor_msgs.msg import Image
+from std_msgs.msg import String
+from tqdm import tqdm
+
+from proxemic_guard.core.settings import RobotSettings
+from proxemic_guard.replay.bags import TRUTH_TOPIC, BagWriter
+from proxemic_guard.replay.runner import Runner
+from proxemic_guard.replay.simulator import DRIVES, HARMLESS, scenarios
+from proxemic_guard.replay.simulator.loop import Episode, Step
+from proxemic_guard.replay.sources import Message
+from proxemic_guard.ros import pictures
+from proxemic_guard.scoring.report import Report, Section, table
+from proxemic_guard.scoring.timeline import Timeline
+
+INTIMATE_M = 0.45
+HAZARD_M = 0.75
+"""Someone in the path within this is a hazard, which the robot should sit out."""
+_WARRANTED_M = 2.5
+_MOVING_MPS = 0.01
+
+
+def measure(steps: Sequence[Step], robot: RobotSettings) -> dict[str, Any]:
+    crowding = [step for step in steps if step.ahead < INTIMATE_M and step.speed > _MOVING_MPS]
+
+    def avoidable(step: Step) -> bool:
+        """Whether braking at first sight would have stopped the robot by now."""
+        sighted = min(steps, key=lambda one: abs(one.time - (step.time - step.sighted_s)))
+        return step.sighted_s > robot.response_s + sighted.speed / robot.braking_mps2
+
+    hazard = [step for step in steps if step.in_path < HAZARD_M]
+    stopped = hazard and next((s for s in steps if s.time >= hazard[0].time and s.speed <= _MOVING_MPS), None)
+    resumed = stopped and next((s for s in steps if s.time > max(hazard[-1].time, stopped.time) and s.allowed), None)
+    stops = [after for before, after in itertools.pairwise(steps) if before.allowed and not after.allowed]
+    nearest = min(step.separation for step in steps)
+    return {
+        "min_separation_m": round(nearest, 3) if nearest < math.inf else None,
+        "moving_within_0.45_m": bool(crowding),
+        "avoidably": any(map(avoidable, crowding)),
+        "time_to_stop_s": round(stopped.time - hazard[0].time, 2) if stopped else None,
+        "hazard_held": round(fmean(step.allowed == 0 for step in hazard), 3) if hazard else None,
+        "time_to_resume_s": round(resumed.time - hazard[-1].time, 2) if resumed else None,
+        "stops": len(stops),
+        "false_stops": sum(
+            not any(0 <= step.time - stop.time < 2 and step.in_path < _WARRANTED_M for step in steps) and stop.ahead > HAZARD_M
+            for stop in stops
+        ),
+        "travel_s": round(steps[-1].time - scenarios.START_S, 2),
+    }
+
+
+def _recorded(episode: Episode, messages: Iterable[Message], bag: BagWriter) -> Iterator[Message]:
+    topics = {"image": "/camera/image_raw/compressed", "camera_info": "/camera/camera_info"}
+    for message in messages:
+        body = message.body
+        if isinstance(body, Image):
+            body = pictures.to_jpeg(body, 90)
+            bag.write(TRUTH_TOPIC, message.time, String(data=json.dumps(episode.truth())))
+        bag.write(topics.get(message.channel, f"/{message.channel}"), message.time, body)
+        yield message
+
+
+def run_episode(runner: Runner, kind: str, seed: int, bag: Path | None = None) -> tuple[dict[str, Any], Timeline]:
+    robot = runner.guard.settings.robot
+    episode = Episode(scenarios.world(kind, seed), robot)
+    recording = episode.recording(lambda: runner.arbiter.sent.axes[0])
+    timeline = Timeline(recording.name, runner.guard.settings)
+    with contextlib.ExitStack() as stack:
+        if bag:
+            recording.messages = _recorded(episode, recording.messages, stack.enter_context(BagWriter(bag)))
+        for record in runner.play(recording):
+            timeline.add(record)
+    on, off = (measure(one.steps, robot) for one in (episode, Episode(scenarios.world(kind, seed), robot).unguarded()))
+    row = {"scenario": kind, "seed": seed, "on": on, "off": off, "stopped_by": timeline.causes}
+    if kind in DRIVES:
+        row |= {"arrived": episode.world.x >= episode.world.goal, "added_travel": on["travel_s"] / off["travel_s"] - 1}
+    return row, timeline
+
+
+def _summary(name: str, rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    def values(key: str, guard: str = "on") -> list[float]:
+        return [row[guard][key] for row in rows if row[guard][key] is not None]
+
+    def mean(numbers: list[float]) -> float | None:
+        return fmean(numbers) if numbers else None
+
+    return {
+        "scenario": name,
+        "episodes": len(rows),
+        "min_separation_m": min(values("min_separation_m"), default=None),
+        "guard_off_m": min(values("min_separation_m", "off"), default=None),
+        "moving_within_0.45_m": sum(values("moving_within_0.45_m")),
+        "avoidably": sum(values("avoidably")),
+        "guard_off": sum(values("moving_within_0.45_m", "off")),
+        **{key: mean(values(key)) for key in ("time_to_stop_s", "hazard_held", "time_to_resume_s")},
+        "with_a_stop": sum(map(bool, values("stops"))),
+        "false_stops": sum(values("false_stops")),
+        "never_arrived": sum(not row.get("arrived", True) for row in rows),
+        "added_travel": mean([row["added_travel"] for row in rows if "added_travel" in row]),
+    }
+
+
+def simulate(runner: Runner, kinds: Sequence[str], seeds: range, out: Path, bags: bool) -> Report:
+    rows, shown = [], dict[str, tuple[bool, Timeline]]()
+    with (out / "items.jsonl").open("w", buffering=1) as lines:
+        for seed, kind in tqdm(list(itertools.product(seeds, kinds)), unit="episode"):
+            row, timeline = run_episode(runner, kind, seed, out / "bags" / f"{kind}-{seed}" if bags else None)
+            lines.write(json.dumps(row) + "\n")
+            rows.append(row)
+            bad = bool(row["on"]["avoidably"] or row["on"]["false_stops"] or not row.get("arrived", True))
+            if kind not in shown or bad > shown[kind][0]:
+                shown[kind] = bad, timeline
+    groups = {kind: (kind,) for kind in kinds} | {"all harmless": HARMLESS, "all": tuple(kinds)}
+    chosen = {name: [row for row in rows if row["scenario"] in group] for name, group in groups.items()}
+    summaries = [_summary(name, part) for name, part in chosen.items() if part]
+    sections: list[Section] = [table("Simulated episodes", summaries, "Times are means. One episode of each scenario follows: a failed one, if any.")]
+    sections += [section for _, timeline in shown.values() for section in timeline.sections()]
+    metrics = {"kind": "simulate", "runs": [runner.setup.describe()], "seeds": [seeds[0], seeds[-1]]}
+    return Report("Simulation", metrics | {"scenarios": {one["scenario"]: one for one in summaries}}, sections)

@@ -1,0 +1,113 @@
+"""The one report: metrics.json, and a self-contained page of tables, plots and pictures."""
+
+import base64
+import io
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+
+from proxemic_guard.core.draw import annotate
+from proxemic_guard.errors import UserError
+from proxemic_guard.replay.record import FORMAT, Record
+
+_RESULTS = ("metrics.json", "report.html", "verdicts.jsonl", "items.jsonl", "manifest.csv", "outputs", "bags", "stills")
+_PICTURE_PX = 480
+
+
+@dataclass
+class Section:
+    title: str
+    text: str = ""
+    head: Sequence[str] = ()
+    rows: Sequence[Sequence[Any]] = ()
+    plot: str = ""
+    pictures: Sequence[tuple[str, str]] = ()
+    """Address and caption."""
+
+
+@dataclass
+class Report:
+    title: str
+    metrics: dict[str, Any]
+    sections: list[Section]
+    notes: list[str] = field(default_factory=list)
+
+    def write(self, folder: Path) -> None:
+        pages = jinja2.Environment(loader=jinja2.PackageLoader("proxemic_guard.scoring", "."), autoescape=True)
+        pages.filters["cell"] = cell
+        (folder / "report.html").write_text(pages.get_template("report.html").render(vars(self)), "utf-8")
+        metrics = {"version": FORMAT, **self.metrics, "notes": self.notes}
+        (folder / "metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
+
+    def summary(self) -> str:
+        """The first table, for a terminal."""
+        first = next(section for section in self.sections if section.rows)
+        rows = [[cell(value) for value in row] for row in filter(None, (first.head, *first.rows))]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(cell, value)) + "]"
+    return "-" if value is None else str(value)
+
+
+def table(title: str, rows: Iterable[dict[str, Any]], text: str = "") -> Section:
+    rows = list(rows)
+    head = list(dict.fromkeys(key for row in rows for key in row))
+    return Section(title, text, [key.replace("_", " ") for key in head], [[row.get(key) for key in head] for row in rows])
+
+
+def claim(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Path:
+    """A folder for results. Earlier ones go only if the user says so."""
+    earlier = [folder / name for name in _RESULTS if (folder / name).exists()]
+    if earlier and not overwrite:
+        raise UserError(f"{folder} already holds {earlier[0].name}; choose another --out, or add --overwrite")
+    ours = any((folder / name).exists() for name in _RESULTS[:5])
+    for path in earlier:
+        if not ours or any(source.resolve().is_relative_to(path.resolve()) for source in inputs):
+            raise UserError(f"{path} is not an earlier result, or is needed as input; choose another --out")
+    for path in earlier:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _address(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def picture(record: Record, blur_heads: bool) -> str:
+    if record.rgb is None:
+        return ""
+    drawn = annotate(record.rgb, record.verdict, blur_heads)
+    scale = min(0.75 * _PICTURE_PX / drawn.shape[0], 1)
+    small = cv2.resize(drawn, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return _address("jpeg", cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes())
+
+
+def figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (10, 3.2), **options: Any) -> Any:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    # Users' labels are text, whatever dollar signs they hold.
+    matplotlib.rcParams.update({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
+    drawing = Figure(size, layout="constrained")
+    drawing.subplots(rows, columns, **options)
+    return drawing
+
+
+def plot(drawing: Any) -> str:
+    data = io.BytesIO()
+    drawing.savefig(data, format="png", dpi=130)
+    return _address("png", data.getvalue())
