@@ -29,6 +29,13 @@ prompts:
 # $coordinates as above.
 box: Give the box of the nearest person as [x0, y0, x1, y1], $coordinates.
 
+# Asked in its place of SmolVLM2, which writes no boxes.
+tenths:
+  - Person's centre, 0 left to 9 right?
+  - Person's centre, 0 top to 9 bottom?
+  - Person's width, 0 to 9?
+  - Person's height, 0 to 9?
+
 # A question without options is answered yes or no, and yes is its alarm.
 questions:
   level:

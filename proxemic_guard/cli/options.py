@@ -3,12 +3,14 @@
 import itertools
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from proxemic_guard.replay.record import Setup
     from proxemic_guard.replay.sources import Choices
+    from proxemic_guard.scoring.labels import Unit
     from proxemic_guard.scoring.report import Report
 
 _SETTINGS = {
@@ -53,6 +55,31 @@ def add_speed(parser: ArgumentParser) -> None:
 
 def add_realtime(parser: ArgumentParser) -> None:
     parser.add_argument("--realtime", action="store_true", help="keep the recording's pace, dropping frames as a robot would")
+
+
+def add_dataset(parser: ArgumentParser) -> None:
+    parser.add_argument("dataset", type=Path, help="a manifest or a folder; docs/scoring.md has the layouts")
+    parser.add_argument("--every", type=within(1, 10**6, int), default=1, metavar="N", help="take every Nth item")
+    views = ("stitched", "0", "2", "4", "6", "8")
+    parser.add_argument("--jrdb-views", nargs="+", choices=views, default=["stitched"], help="the panorama, or single cameras")
+    parser.add_argument("--jrdb-bags", action="store_true", help="replay JRDB's bags in place of its images")
+
+
+def add_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=within(1, 256, int), default=1, metavar="N", help="processes on this machine (1)")
+    parser.add_argument("--dask", metavar="ADDRESS", help="a Dask scheduler whose workers see the same paths")
+
+
+def units(arguments: Namespace, chunked: bool = False) -> tuple[list["Unit"], list[str]]:
+    """With notes on what was left out. Chunks of one clip stay together."""
+    from proxemic_guard.scoring.datasets import Dataset
+
+    dataset = Dataset(arguments.dataset.absolute(), chunked, arguments.jrdb_views, arguments.jrdb_bags)
+    found, every = dataset.units(), arguments.every
+    if chunked:
+        return found[::every], dataset.notes
+    timed = [replace(unit, labels=unit.labels[::every]) for unit in found if not unit.is_still]
+    return [unit for unit in found if unit.is_still][::every] + timed, dataset.notes
 
 
 def unused(name: str) -> str:

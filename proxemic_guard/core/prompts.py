@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from string import Template, ascii_uppercase
 from typing import Any, Literal
@@ -17,6 +18,9 @@ _FIXED_OPTIONS = {"level": LEVELS, "gesture": GESTURES, "action": ACTIONS}
 ZONES = dict(zip(LEVELS, ("intimate", "personal", "social", "public"), strict=True))
 
 
+TENTHS = ("box.across", "box.down", "box.width", "box.height")
+
+
 class QuestionEntry(Settings):
     ask: str
     options: dict[str, str] = {}
@@ -28,6 +32,7 @@ class PromptFile(Settings):
     zones: str
     answer: str
     box: str
+    tenths: tuple[str, str, str, str]
     prompts: dict[str, str]
     questions: dict[str, QuestionEntry]
 
@@ -74,8 +79,15 @@ class Prompts:
         choices = "".join(f"\n{letters[key]}. {words}" for key, words in entry.options.items())
         return Question(f"{text}{choices}\nAnswer with the letter.", "Answer:", letters, entry.alarm)
 
+    def options(self, name: str) -> dict[str, str]:
+        return self._file.questions[name].options
+
     def generated(self, coordinates: str) -> str:
         return f"{self._prompt} {Template(self._file.answer).safe_substitute(coordinates=coordinates)}"
+
+    def tenths(self) -> dict[str, Question]:
+        digits = {digit: digit for digit in "0123456789"}
+        return {name: Question(text, "Answer: ", digits, "") for name, text in zip(TENTHS, self._file.tenths, strict=True)}
 
     def box(self, coordinates: str) -> str:
         return Template(self._file.box).safe_substitute(coordinates=coordinates)
@@ -89,6 +101,18 @@ def read_box(text: str, units: tuple[float, float], size: tuple[int, int]) -> Bo
     edges = zip(found.groups(), units * 2, size * 2, strict=True)
     box = Box(*(round(min(max(float(edge) / unit, 0), 1) * pixels, 1) for edge, unit, pixels in edges))
     return box if box.area else None
+
+
+def box_from_tenths(chances: Sequence[Sequence[float]], size: tuple[int, int]) -> Box:
+    """From the expected centre and size."""
+    x, y, width, height = (sum((digit + 0.5) * chance for digit, chance in enumerate(one)) / 10 for one in chances)
+    edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    return Box(*(round(min(max(edge, 0), 1) * pixels, 1) for edge, pixels in zip(edges, size * 2, strict=True)))
+
+
+def tenths_of(box: Box, size: tuple[int, int]) -> dict[str, str]:
+    parts = zip(TENTHS, (*box.centre, box.width, box.height), size * 2, strict=True)
+    return {name: str(min(max(int(10 * part / pixels), 0), 9)) for name, part, pixels in parts}
 
 
 def read_reply(text: str) -> dict[str, Any]:

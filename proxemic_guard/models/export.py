@@ -23,7 +23,10 @@ def export(path: Path) -> None:
 
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     nncf.set_log_level(logging.ERROR)
-    warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
+    # Tracing warns of every shape that it fixes, and none of that is the user's concern.
+    warnings.simplefilter("ignore")
 
     class People(torch.nn.Module):
         def __init__(self) -> None:

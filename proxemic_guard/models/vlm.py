@@ -1,17 +1,21 @@
 """One transformers backend for SmolVLM2, Qwen2.5-VL, Qwen3-VL and InternVL3.5."""
 
 import copy
+import json
+import logging
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 import torch
 import transformers
 
-from proxemic_guard.core.prompts import ZONES, Prompts, Question, read_box, read_reply
+from proxemic_guard.core.prompts import TENTHS, ZONES, Prompts, Question, box_from_tenths, read_box, read_reply, tenths_of
 from proxemic_guard.core.settings import VlmSettings
 from proxemic_guard.core.values import Array, Box
 from proxemic_guard.errors import UserError
@@ -23,6 +27,7 @@ _UNQUANTIZED = ["model.vision_model", "model.connector", "model.visual", "model.
 _SLOT = "\ue000"
 """Marks where a question goes in the chat template."""
 _MOST_TOKENS = 64
+_OPENING = '{"zone": "'
 
 
 @dataclass(frozen=True)
@@ -39,17 +44,33 @@ class Seen:
     """The picture's width and height in this family's box coordinates."""
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """A picture with its true answers."""
+
+    jpeg: bytes
+    video: str
+    answers: dict[str, str]
+    distance_m: float | None
+    box: Box | None
+
+    def picture(self) -> Array:
+        return cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)[..., ::-1].copy()  # type: ignore[index]
+
+
 class Backend:
     def __init__(self, settings: VlmSettings, prompts: Prompts) -> None:
         transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", "`past_key_values` is deprecated|MatMul8bitLt")
         self.settings, self.prompts = settings, prompts
         folder = hub_folder(settings.model)
         self.family = transformers.AutoConfig.from_pretrained(folder).model_type
         if self.family not in _FAMILIES:
             raise UserError(f"{settings.model} is a {self.family}; use one of {', '.join(_FAMILIES)} (for InternVL, an -HF model)")
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.dtype = torch.float32
+        self.dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
         if self.device == "cuda":
             self.dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
         self.processor: Any = transformers.AutoProcessor.from_pretrained(folder)  # type: ignore[no-untyped-call]
@@ -96,6 +117,8 @@ class Backend:
         content = [*({"type": "image"} for _ in pictures), {"type": "text", "text": _SLOT}]
         chat = self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
         opening, closing = chat.split(_SLOT)
+        if not pictures:
+            return self.processor.tokenizer([opening], add_special_tokens=False, return_tensors="pt").to(self.device), closing
         scale = min(2 * self.settings.image_px / max(pictures[-1].shape), 1)
         small = [cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for picture in pictures]
         inputs = self.processor(text=[opening], images=[small], return_tensors="pt", **self._picture_options)
@@ -105,8 +128,8 @@ class Backend:
         inputs, closing = self.encode(pictures)
         cache = self.model(**inputs, use_cache=True, logits_to_keep=1).past_key_values
         length, units = inputs["input_ids"].shape[1], (1000.0, 1000.0)
-        deltas = getattr(self.model.model, "rope_deltas", None)
-        if self.family == "qwen2_5_vl":
+        deltas = getattr(self.model.model, "rope_deltas", None) if pictures else None
+        if self.family == "qwen2_5_vl" and pictures:
             _, rows, columns = (inputs["image_grid_thw"][-1] * self.processor.image_processor.patch_size).tolist()
             units = columns, rows
         return Seen(cache, length, length + (0 if deltas is None else int(deltas)), closing, units)
@@ -118,8 +141,8 @@ class Backend:
         gap = " " if lead and not seen.closing[-1].isspace() else ""
         return self.tokens(text + seen.closing + gap + lead)
 
-    def _run(self, seen: Seen, cache: Any, runs: Sequence[Sequence[int]]) -> torch.Tensor:
-        """Logits after each run of tokens. The runs go through in one pass, and none can see another."""
+    def _run(self, seen: Seen, cache: Any, runs: Sequence[Sequence[int]], last: int = 1) -> torch.Tensor:
+        """Logits after the last tokens of each run. The runs go through in one pass, and none can see another."""
         lengths = torch.tensor([len(run) for run in runs])
         owner = torch.repeat_interleave(torch.arange(len(runs)), lengths)
         step = torch.cat([torch.arange(len(run)) for run in runs])
@@ -131,7 +154,7 @@ class Backend:
             "input_ids": torch.tensor([[token for run in runs for token in run]]),
             "attention_mask": mask[None, None],
             "position_ids": (step + seen.position + past - seen.length)[None],
-            "logits_to_keep": lengths.cumsum(0) - 1,
+            "logits_to_keep": (lengths.cumsum(0)[:, None] + torch.arange(-last, 0)).ravel(),
         }
         inputs = {name: tensor.to(self.device) for name, tensor in inputs.items()}
         logits: torch.Tensor = self.model(**inputs, past_key_values=cache, use_cache=True).logits[0]
@@ -142,7 +165,7 @@ class Backend:
         runs = [self._opened(seen, question.text, question.lead) for question in questions]
         scores = []
         for question, logits in zip(questions, self._run(seen, _fork(seen.cache), runs), strict=True):
-            spellings = [{self.tokens(gap + word)[0] for gap in ("", " ")} for word in question.replies.values()]
+            spellings = [{self.tokens(gap + word)[-1] for gap in ("", " ")} for word in question.replies.values()]
             scores.append(torch.stack([logits[sorted(ids)].logsumexp(0) for ids in spellings]).log_softmax(0))
         return scores
 
@@ -159,26 +182,20 @@ class Backend:
             reply = lead + self.processor.tokenizer.decode(written)
         return reply
 
-    def _coordinates(self, seen: Seen) -> str:
+    @property
+    def _coordinates(self) -> str:
         return "in pixels" if self.family == "qwen2_5_vl" else "with x and y from 0 to 1000"
 
-    def _box(self, seen: Seen, size: tuple[int, int]) -> Box | None:
-        text = self.prompts.box(self._coordinates(seen))
-        if self.family != "smolvlm":
-            return read_box(self.write(seen, text, "[", "]"), seen.units, size)
-        # SmolVLM2 was not taught boxes and rarely writes one. It chooses each edge's tenth of the picture instead.
-        cache, run, edges = _fork(seen.cache), self._opened(seen, text, "["), list[int]()
-        digits = [self.tokens(str(digit))[0] for digit in range(10)]
-        for index in range(4):
-            lowest = edges[index - 2] if index >= 2 else 0
-            edges.append(lowest + int(self._run(seen, cache, [run])[0, digits[lowest:]].argmax()))
-            run = self.tokens(f"{edges[-1]}50, ")
-        return read_box(str([edges[0], edges[1], edges[2] + 1, edges[3] + 1]), (10, 10), size)
+    def _questions(self, names: Collection[str], scenario: str = "") -> dict[str, Question]:
+        """SmolVLM2 was not taught boxes and rarely writes one, so it is asked for a place and a size instead."""
+        questions = {name: self.prompts.question(name, scenario) for name in names if name != "box"}
+        scored_box = "box" in names and self.family == "smolvlm" and self.settings.mode == "scored"
+        return questions | (self.prompts.tenths() if scored_box else {})
 
     @torch.inference_mode()
     def ask(self, pictures: Sequence[Array], stamp: float, scenario: str) -> VlmAnswer:
-        seen, size = self.see(pictures), (pictures[-1].shape[1], pictures[-1].shape[0])
-        questions = {name: self.prompts.question(name, scenario) for name in self.prompts.asked if name != "box"}
+        seen, size = self.see(pictures), (pictures[-1].shape[1], pictures[-1].shape[0]) if pictures else (0, 0)
+        questions = self._questions(self.prompts.asked, scenario)
         scores = self.score(seen, list(questions.values())) if questions else []
         chances = {
             name: dict(zip(question.replies, score.exp().clamp(0, 1).tolist(), strict=True))
@@ -191,14 +208,41 @@ class Backend:
             "zone": next((zone for level, zone in ZONES.items() if level == best.get("level")), None),
             "gesture": best.get("gesture"),
             "safety_action": best.get("action"),
-            "alarms": {name: round(chances[name][question.alarm], 5) for name, question in questions.items()},
+            "alarms": {name: round(chances[name][one.alarm], 5) for name, one in questions.items() if one.alarm},
         }
         if self.settings.mode == "generate":
-            reply = self.write(seen, self.prompts.generated(self._coordinates(seen)), "{", "}")
+            reply = self.write(seen, self.prompts.generated(self._coordinates), _OPENING, "}")
             answer |= read_reply(reply) | {"box": read_box(reply, seen.units, size)}
+        elif TENTHS[0] in chances:
+            answer["box"] = box_from_tenths([list(chances[name].values()) for name in TENTHS], size)
         elif "box" in self.prompts.asked:
-            answer["box"] = self._box(seen, size)
+            answer["box"] = read_box(self.write(seen, self.prompts.box(self._coordinates), "[", "]"), seen.units, size)
         return VlmAnswer(**answer)
+
+    def loss(self, lesson: Lesson) -> torch.Tensor:
+        """How far the answers, given the way that `ask` gets them, are from the lesson's."""
+        rgb, answers = lesson.picture(), dict(lesson.answers)
+        seen, size = self.see([rgb]), (rgb.shape[1], rgb.shape[0])
+        questions = self._questions([*answers, *["box"] * bool(lesson.box)])
+        answers |= tenths_of(lesson.box, size) if lesson.box else {}
+        scores = self.score(seen, list(questions.values()))
+        losses = [
+            -score[list(question.replies).index(answers[name])] / (len(TENTHS) if name in TENTHS else 1)
+            for (name, question), score in zip(questions.items(), scores, strict=True)
+        ]
+        edges = [round(edge * unit / side) for edge, unit, side in zip(lesson.box or (), seen.units * 2, size * 2, strict=False)]
+        if self.settings.mode == "generate" and "level" in answers:
+            level = next(level for level in ZONES if level == answers["level"])
+            reply = {"zone": ZONES[level], "distance_m": lesson.distance_m, "box": edges or None, "level": level}
+            losses.append(self._copying(seen, self.prompts.generated(self._coordinates), _OPENING, json.dumps(reply)))
+        elif edges and TENTHS[0] not in questions:
+            losses.append(self._copying(seen, self.prompts.box(self._coordinates), "[", json.dumps(edges)))
+        return torch.stack(losses).sum()
+
+    def _copying(self, seen: Seen, text: str, lead: str, reply: str) -> torch.Tensor:
+        wanted = self.tokens(reply.removeprefix(lead))
+        logits = self._run(seen, _fork(seen.cache), [self._opened(seen, text, lead) + wanted[:-1]], len(wanted))
+        return torch.nn.functional.cross_entropy(logits, torch.tensor(wanted, device=self.device))
 
 
 def _fork(cache: Any) -> Any:

@@ -75,6 +75,8 @@ def _row(unit: Unit, label: Label, record: Record, runner: Runner) -> dict[str, 
     row = record.row(timed=False) | {"source": str(unit.source), "truth": truth | {"level": label.answer("level", settings)}}
     row["people"] = len(verdict.people)
     row["near_m"] = verdict.people[0].near_m if verdict.people else None
+    if settings.vlm.enabled:
+        row["answers"] = {question: label.answer(question, settings) for question in settings.vlm.questions if question != "box"}
     if label.box:
         camera = runner.guard.pipeline.newest[1].camera if runner.guard.pipeline.newest else None
         row["iou"] = round(camera.beside(verdict.box, label.box).iou(label.box), 4) if camera and verdict.box else 0.0

@@ -107,3 +107,8 @@ class Unit:
     @property
     def is_still(self) -> bool:
         return self.labels[0].time is None
+
+
+def video_of(unit: Unit) -> str:
+    """What must stay on one side of a split."""
+    return unit.labels[0].video or str(unit.source.resolve())

@@ -16,7 +16,7 @@ from proxemic_guard.core.draw import annotate
 from proxemic_guard.errors import UserError
 from proxemic_guard.replay.record import FORMAT, Record
 
-_RESULTS = ("metrics.json", "report.html", "verdicts.jsonl", "items.jsonl", "manifest.csv", "outputs", "bags", "stills")
+_RESULTS = ("metrics.json", "report.html", "verdicts.jsonl", "items.jsonl", "manifest.csv", "journal.jsonl", "outputs", "bags", "stills")
 _PICTURE_PX = 480
 
 
@@ -73,7 +73,7 @@ def claim(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Path:
     earlier = [folder / name for name in _RESULTS if (folder / name).exists()]
     if earlier and not overwrite:
         raise UserError(f"{folder} already holds {earlier[0].name}; choose another --out, or add --overwrite")
-    ours = any((folder / name).exists() for name in _RESULTS[:5])
+    ours = any((folder / name).exists() for name in _RESULTS[:6])
     for path in earlier:
         if not ours or any(source.resolve().is_relative_to(path.resolve()) for source in inputs):
             raise UserError(f"{path} is not an earlier result, or is needed as input; choose another --out")

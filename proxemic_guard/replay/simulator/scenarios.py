@@ -137,7 +137,7 @@ def world(kind: str, seed: int) -> World:
         scripts.append(_crossing(someone(2.2, -2.5 * side), 1.0))
         scripts += [someone(rng.uniform(4.5, 8), way * rng.uniform(1.2, 3)).stay() for way in (-1, 1, -1, 1)]
     elif kind != "nobody":
-        falls, start = kind != "reach", 0.5 * rng.integers(4, 7)
+        falls, start = kind != "reach", 0.5 * int(rng.integers(4, 7))
         actor = someone(rng.uniform(3.4, 4.2), side * rng.uniform(0.8, 1.1))
         actor.figure = replace(actor.figure, heading=-side * rng.uniform(1.2, 2.0))
         scripts.append(_mishap(actor, start, falls))
