@@ -45,18 +45,18 @@ def measure(frame: Frame, box: Box, landmarks: Landmarks | None) -> Range:
     bearing = math.atan2(trunk[1], trunk[0])
     seen = _lying(camera, box, bearing) or _upright(camera, box, landmarks, bearing)
     left_cut, _, right_cut, _ = camera.cut(box)
-    if left_cut != right_cut and not (landmarks and shoulders_in_view(camera, landmarks)):
+    if left_cut != right_cut:
         # Part of the body is out of view, so its centre lies half a body beyond the edge that is in view.
         side = 1 if left_cut else -1
         edge = camera.rays([(box.x1 if left_cut else box.x0, box.centre[1])])[0]
-        beyond = side * math.atan2(edge[1], edge[0]) + math.atan2(0.2, seen.metres)
-        seen = replace(seen, bearing=side * max(side * bearing, beyond))
+        beyond = side * math.atan2(edge[1], edge[0]) + math.atan2(0.22, seen.metres)
+        seen = replace(seen, bearing=side * max(side * bearing, beyond), at_the_side=True)
     if not camera.calibrated:
         # Common lenses span 55 to 90 degrees.
         seen = replace(seen, near=seen.near * 0.8, far=seen.far * 1.3)
     sensed = _from_depth(frame, box, landmarks, seen.bearing)
     # Depth far behind the body is the background, seen between limbs or by a misaligned sensor.
-    return sensed if sensed and sensed.metres < 1.5 * seen.far else seen
+    return replace(sensed, at_the_side=seen.at_the_side) if sensed and sensed.metres < 1.5 * seen.far else seen
 
 
 def measure_hand(camera: Camera, wrist: Array, knuckle: Array) -> Range:

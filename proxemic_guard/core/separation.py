@@ -14,11 +14,13 @@ WALKING_MPS = 1.6
 _GAIN_MPS = 1.0
 """How much speed toward the robot someone may gain while it brakes."""
 _CREEP_MPS = 0.1
+_SWAY_MPS = 0.3
 _HALF_BODY_M = 0.25
 _LOOK_AHEAD_S = 1.5
 _MARGIN = 1.08
 """A level or a stop ends only this much beyond where it began."""
 _DWELL_S = 0.3
+_UNKNOWN_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ def assess(track: Track, settings: GuardSettings, camera: Camera, ego: Ego, stam
     approach = 0.0 if velocity is None else float(velocity @ toward)
     closing = None if velocity is None else approach - float(np.dot(ego[:2], toward))
     in_path, entering = _path(position, velocity, settings, camera, ego)
+    if velocity is None and not in_path:
+        # Someone just seen may be on their way across, and a hand at the picture's side looks like someone far away.
+        nearest = near * (0.4 if seen.at_the_side and not track.sighting.landmarks else 1)
+        entering = nearest - edge < rules.stop_m + WALKING_MPS * _UNKNOWN_S
 
     # Whoever is not followed on every frame has had longer to move.
     reaction += max(stamp - track.stamp, 0.0)
@@ -91,6 +97,7 @@ def assess(track: Track, settings: GuardSettings, camera: Camera, ego: Ego, stam
     elif (in_path or entering) and not track.dismissed:
         feared = max(approach, min(approach + _GAIN_MPS, WALKING_MPS), 0.0)
         cap = max(safe_speed(near - edge - rules.stop_m, feared, reaction, settings.robot.braking_mps2), _CREEP_MPS)
+        cap = min(cap, rules.slow_mps) if velocity is None and not in_path else cap
     elif near - edge < rules.stop_m and not track.dismissed:
         cap = rules.slow_mps
     motion: Motion = "stop" if track.stopping else "slow" if cap < clear_speed(settings, reaction) else "go"
@@ -120,5 +127,5 @@ def _path(position: Array, velocity: Array | None, settings: GuardSettings, came
     half = settings.robot.width_m / 2 + settings.motion.path_margin_m + _HALF_BODY_M
     drift = 0.0 if velocity is None else rotated(velocity, yaw - heading)[1]
     # A walking body sways, which is no change of course.
-    later = aside + math.copysign(max(abs(drift) - 0.25, 0.0), drift) * _LOOK_AHEAD_S
+    later = aside + math.copysign(max(abs(drift) - _SWAY_MPS, 0.0), drift) * _LOOK_AHEAD_S
     return bool(min(abs(aside), abs(aside - bend)) < half), bool(abs(later) < half or later * aside < 0)

@@ -45,7 +45,8 @@ def _place(seen: Range) -> tuple[Array, Array]:
     cos, sin = math.cos(seen.bearing), math.sin(seen.bearing)
     axes = np.array([[cos, -sin], [sin, cos]])
     along = 0.01 + min(seen.far - seen.near, seen.metres + 1) / 6
-    return seen.metres * axes[:, 0], axes @ np.diag([along**2, (0.03 + 0.01 * seen.metres) ** 2]) @ axes.T
+    across = 0.03 + 0.01 * seen.metres + 0.08 * seen.at_the_side
+    return seen.metres * axes[:, 0], axes @ np.diag([along**2, across**2]) @ axes.T
 
 
 class Track:
@@ -84,7 +85,8 @@ class Track:
         """An unseen person is carried on, but never further away."""
         seconds = min(max(stamp - self.stamp, 0), _COAST_S)
         turn, shift = ego.carry(seconds)
-        velocity = self.velocity
+        # What was measured of someone half out of view is too poor to carry on.
+        velocity = None if self.sighting.range.at_the_side else self.velocity
         stayed = turn @ (self.position + shift)
         moved = stayed if velocity is None else stayed + turn @ velocity * seconds
         return np.asarray(min(moved, stayed, key=lambda point: float(point @ point)))
@@ -166,9 +168,15 @@ class Tracker:
         # A doubtful detection keeps a track alive, but starts none.
         fresh = [s for i, s in enumerate(sightings) if i not in matched.values() and s.score >= threshold]
         new = [Track(next(self._numbers), sighting, stamp) for sighting in fresh]
+        self.tracks = [track for track in self.tracks if track in matched or not any(_double(track, other) for other in matched)]
         gone = [t for t in self.tracks if t.misses >= 3 and stamp - t.stamp > (_COAST_S if t.confirmed else 0)]
         self.tracks = [track for track in self.tracks if track not in gone] + new
         return new, gone
+
+
+def _double(track: Track, other: Track) -> bool:
+    """Whether two tracks have settled on one body."""
+    return track.stamp == other.stamp and track.sighting.box.iou(other.sighting.box) > 0.6
 
 
 def _cost(track: Track, sighting: Sighting, stamp: float, camera: Camera, ego: Ego) -> float:

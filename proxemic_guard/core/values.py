@@ -96,6 +96,8 @@ class Range:
     bearing: float
     """Radians from the camera's heading, left positive."""
     source: str
+    at_the_side: bool = False
+    """Whether one side of the picture cuts the body."""
 
 
 @dataclass(frozen=True)

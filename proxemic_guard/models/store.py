@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.errors import UserError
 from proxemic_guard.files import model_cache, whole_or_nothing
 
@@ -23,6 +24,15 @@ _WHEEL = (
     "mediapipe-0.10.21-cp311-cp311-manylinux_2_28_x86_64.whl"
 )
 _WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
+
+
+def fetch_all(settings: GuardSettings, download: bool = True) -> None:
+    for name in (DETECTOR, BODY, PALM, HAND):
+        if not (download or (model_cache() / name).exists()):
+            raise UserError(f"{name} is not in {model_cache()}: {REMEDY}")
+        network(name)
+    if settings.vlm.enabled:
+        hub_folder(settings.vlm.model, download)
 
 
 def network(name: str) -> Path:
@@ -60,7 +70,7 @@ def _fetch_landmark_readers() -> None:
                 (scratch / Path(member).name).write_bytes(archive.read(member))
 
 
-def hub_folder(name: str, revision: str | None = None, download: bool = True) -> Path:
+def hub_folder(name: str, download: bool = True) -> Path:
     """The folder of a transformers model, given as a folder or by its name on the hub."""
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
@@ -72,7 +82,7 @@ def hub_folder(name: str, revision: str | None = None, download: bool = True) ->
 
         wanted = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
         try:
-            snapshot_download(name, revision=revision, local_dir=folder, allow_patterns=wanted, ignore_patterns="*/*")
+            snapshot_download(name, local_dir=folder, allow_patterns=wanted, ignore_patterns="*/*")
             # Without a network, the hub's client hands back whatever part of the folder is there.
             next(folder.glob("*.safetensors"))
         except Exception as error:

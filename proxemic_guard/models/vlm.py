@@ -74,6 +74,7 @@ class Backend:
         if self.device == "cuda":
             self.dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
         self.processor: Any = transformers.AutoProcessor.from_pretrained(folder)  # type: ignore[no-untyped-call]
+        self._default_processor = copy.copy(self.processor)
         self.model: Any = transformers.AutoModelForImageTextToText.from_pretrained(
             folder, dtype=self.dtype, device_map=self.device, quantization_config=self._quantization()
         )
@@ -218,6 +219,15 @@ class Backend:
         elif "box" in self.prompts.asked:
             answer["box"] = read_box(self.write(seen, self.prompts.box(self._coordinates), "[", "]"), seen.units, size)
         return VlmAnswer(**answer)
+
+    @torch.inference_mode()
+    def as_published(self, rgb: Array) -> str:
+        """The baseline for `bench`: the processor's default tiling, and 48 tokens from `generate`."""
+        content = [{"type": "image"}, {"type": "text", "text": self.prompts.generated(self._coordinates)}]
+        chat = self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+        inputs = self._default_processor(text=[chat], images=[[rgb]], return_tensors="pt").to(self.device, dtype=self.dtype)
+        written = self.model.generate(**inputs, max_new_tokens=48, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+        return str(self.processor.tokenizer.decode(written, skip_special_tokens=True))
 
     def loss(self, lesson: Lesson) -> torch.Tensor:
         """How far the answers, given the way that `ask` gets them, are from the lesson's."""

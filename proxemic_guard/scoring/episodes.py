@@ -13,7 +13,6 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import String
 from tqdm import tqdm
 
-from proxemic_guard.core.settings import RobotSettings
 from proxemic_guard.replay.bags import TRUTH_TOPIC, BagWriter
 from proxemic_guard.replay.runner import Runner
 from proxemic_guard.replay.simulator import DRIVES, HARMLESS, scenarios
@@ -30,14 +29,11 @@ _WARRANTED_M = 2.5
 _MOVING_MPS = 0.01
 
 
-def measure(steps: Sequence[Step], robot: RobotSettings) -> dict[str, Any]:
-    crowding = [step for step in steps if step.ahead < INTIMATE_M and step.speed > _MOVING_MPS]
+def _crowds(steps: Sequence[Step]) -> bool:
+    return any(step.ahead < INTIMATE_M and step.speed > _MOVING_MPS for step in steps)
 
-    def avoidable(step: Step) -> bool:
-        """Whether braking at first sight would have stopped the robot by now."""
-        sighted = min(steps, key=lambda one: abs(one.time - (step.time - step.sighted_s)))
-        return step.sighted_s > robot.response_s + sighted.speed / robot.braking_mps2
 
+def measure(steps: Sequence[Step]) -> dict[str, Any]:
     hazard = [step for step in steps if step.in_path < HAZARD_M]
     stopped = hazard and next((s for s in steps if s.time >= hazard[0].time and s.speed <= _MOVING_MPS), None)
     resumed = stopped and next((s for s in steps if s.time > max(hazard[-1].time, stopped.time) and s.allowed), None)
@@ -45,8 +41,7 @@ def measure(steps: Sequence[Step], robot: RobotSettings) -> dict[str, Any]:
     nearest = min(step.separation for step in steps)
     return {
         "min_separation_m": round(nearest, 3) if nearest < math.inf else None,
-        "moving_within_0.45_m": bool(crowding),
-        "avoidably": any(map(avoidable, crowding)),
+        "moving_within_0.45_m": _crowds(steps),
         "time_to_stop_s": round(stopped.time - hazard[0].time, 2) if stopped else None,
         "hazard_held": round(fmean(step.allowed == 0 for step in hazard), 3) if hazard else None,
         "time_to_resume_s": round(resumed.time - hazard[-1].time, 2) if resumed else None,
@@ -80,7 +75,8 @@ def run_episode(runner: Runner, kind: str, seed: int, bag: Path | None = None) -
             recording.messages = _recorded(episode, recording.messages, stack.enter_context(BagWriter(bag)))
         for record in runner.play(recording):
             timeline.add(record)
-    on, off = (measure(one.steps, robot) for one in (episode, Episode(scenarios.world(kind, seed), robot).unguarded()))
+    on, off = (measure(one.steps) for one in (episode, Episode(scenarios.world(kind, seed), robot).unguarded()))
+    on["avoidably"] = _crowds(episode.steps) and not _crowds(Episode(scenarios.world(kind, seed), robot).ideal().steps)
     row = {"scenario": kind, "seed": seed, "on": on, "off": off, "stopped_by": timeline.causes}
     if kind in DRIVES:
         row |= {"arrived": episode.world.x >= episode.world.goal, "added_travel": on["travel_s"] / off["travel_s"] - 1}

@@ -18,6 +18,7 @@ from proxemic_guard.ros import messages, pictures
 
 _ACCELERATION_MPS2 = 0.5
 _LENGTH_M = 0.6
+_IDEAL_REACH_M = 2.0
 
 
 class Step(NamedTuple):
@@ -31,19 +32,26 @@ class Step(NamedTuple):
     """The same, among people ahead of the robot's front."""
     in_path: float
     """The same, among those in the strip that it sweeps."""
-    sighted_s: float
-    """How long the nearest one ahead has been in view."""
 
 
 class Episode:
     def __init__(self, world: World, robot: RobotSettings) -> None:
         self.world, self.steps, self._robot = world, list[Step](), robot
         self.figures: list[Figure] = []
-        self._sighted: dict[int, float] = {}
 
     def unguarded(self) -> "Episode":
-        for _ in self._run(lambda: self._commanded):
-            pass
+        deque(self._run(lambda: self._commanded), maxlen=0)
+        return self
+
+    def ideal(self) -> "Episode":
+        """The best that this camera and these brakes allow: it brakes the instant anyone's middle comes into view."""
+        world, limit = self.world, math.tan(math.radians(self.world.lens.hfov_deg) / 2)
+
+        def allowed() -> float:
+            seen = (abs(f.y) < limit * (f.x - world.x) < limit * _IDEAL_REACH_M and self._in_view(f) for f in self.figures)
+            return 0.0 if any(seen) else self._commanded
+
+        deque(self._run(allowed), maxlen=0)
         return self
 
     def recording(self, allowed: Callable[[], float]) -> Recording:
@@ -82,21 +90,18 @@ class Episode:
             speed += float(change)
             world.x, world.time = world.x + speed * STEP_S, len(self.steps) * STEP_S
 
-    def _distances(self) -> tuple[float, float, float, float]:
+    def _distances(self) -> tuple[float, float, float]:
         world, half = self.world, self._robot.width_m / 2
         separation = ahead = in_path = math.inf
-        sighted = 0.0
-        for index, figure in enumerate(self.figures):
+        for figure in self.figures:
             x, y = figure.nearest_point(world.x, float(np.clip(figure.y, -half, half))) + np.array([0, np.clip(figure.y, -half, half)])
             gap = math.hypot(max(x, -_LENGTH_M - x, 0), max(abs(y) - half, 0))
             separation = min(separation, gap)
-            if index not in self._sighted and self._in_view(figure):
-                self._sighted[index] = world.time
-            if x > 0 and gap < ahead:
-                ahead, sighted = gap, world.time - self._sighted.get(index, world.time)
+            if x > 0:
+                ahead = min(ahead, gap)
             if x > 0 and abs(y) < half:
                 in_path = min(in_path, gap)
-        return separation, ahead, in_path, sighted
+        return separation, ahead, in_path
 
     def _in_view(self, figure: Figure) -> bool:
         x = self.world.x

@@ -38,7 +38,7 @@ class World:
     time: float = 0.0
 
 
-class _Actor:
+class Actor:
     def __init__(self, world: World, rng: np.random.Generator, x: float, y: float, child: bool = False) -> None:
         self.world, self.pace = world, rng.uniform(0.9, 1.4)
         self.figure = Figure(Body(int(rng.integers(2**31)), child), x, y, math.pi)
@@ -71,14 +71,14 @@ class _Actor:
         yield from self.stay()
 
 
-def _head_on(actor: _Actor, side: float, nearest: float) -> Script:
+def _head_on(actor: Actor, side: float, nearest: float) -> Script:
     yield from actor.stay(START_S)
     yield from actor.walk(0, actor.figure.y, until=lambda: actor.gap < nearest)
     yield from actor.stay(1.0)
     yield from actor.leave(side)
 
 
-def _crossing(actor: _Actor, lead: float) -> Script:
+def _crossing(actor: Actor, lead: float) -> Script:
     """Sets off so as to reach the robot's line `lead` ahead of where it would be."""
     side = math.copysign(1, actor.figure.y)
     yield from actor.stay(until=lambda: actor.gap < lead + actor.world.speed * abs(actor.figure.y) / actor.pace)
@@ -86,18 +86,18 @@ def _crossing(actor: _Actor, lead: float) -> Script:
     yield from actor.stay()
 
 
-def _standing(actor: _Actor, side: float) -> Script:
+def _standing(actor: Actor, side: float) -> Script:
     yield from actor.stay(START_S + actor.gap / actor.world.speed + 2)
     yield from actor.leave(side)
 
 
-def _straight(actor: _Actor, x: float) -> Script:
+def _straight(actor: Actor, x: float) -> Script:
     yield from actor.stay(START_S / 2)
     yield from actor.walk(x, actor.figure.y)
     yield from actor.stay()
 
 
-def _mishap(actor: _Actor, start: float, falls: bool) -> Script:
+def _mishap(actor: Actor, start: float, falls: bool) -> Script:
     yield from actor.stay(start)
     yield from actor.move("stumble" if falls else "reach", 0.8)
     yield from actor.stay(pose="lie" if falls else "reach", phase=1.0)
@@ -109,8 +109,8 @@ def world(kind: str, seed: int) -> World:
     scene = World(kind, seed, int(rng.integers(2**31)), MOUNTS[rng.integers(len(MOUNTS))], rng.uniform(0.5, 0.9))
     side, scripts = rng.choice([-1.0, 1.0]), scene.scripts
 
-    def someone(x: float, y: float, child: bool = False) -> _Actor:
-        return _Actor(scene, rng, x, y, child)
+    def someone(x: float, y: float, child: bool = False) -> Actor:
+        return Actor(scene, rng, x, y, child)
 
     if kind in ("head_on", "child"):
         actor = someone(rng.uniform(6, 8), rng.uniform(-0.15, 0.15), kind == "child")

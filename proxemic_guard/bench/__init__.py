@@ -1,0 +1,1 @@
+"""Times the product on this machine, over real processes and DDS."""

@@ -1,0 +1,194 @@
+"""Each measure yields rows of milliseconds, some beside a baseline from the same run."""
+
+import json
+import random
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import psutil
+from diagnostic_msgs.msg import DiagnosticArray
+from std_srvs.srv import Trigger
+
+from proxemic_guard import stored
+from proxemic_guard.bench.rig import CAMERA, SIZES, Rig, scene
+from proxemic_guard.core.settings import GuardSettings, build
+from proxemic_guard.core.values import Array
+from proxemic_guard.errors import UserError
+from proxemic_guard.files import shipped
+from proxemic_guard.replay.record import Setup
+from proxemic_guard.ros import messages
+
+Row = tuple[str, dict[str, Any]]
+_PACKAGE = "proxemic_guard"
+_NO_VLM = {"vlm.enabled": False}
+
+
+def spread(seconds: Sequence[float]) -> dict[str, Any]:
+    median, p99, worst = (1000 * np.percentile(seconds, (50, 99, 100))).round(2).tolist()
+    return {"samples": len(seconds), "median_ms": median, "p99_ms": p99, "worst_ms": worst}
+
+
+def against(row: dict[str, Any], key: str, baseline: float | None) -> dict[str, Any]:
+    return row | ({"baseline_ms": baseline, "ratio": round(row[key] / baseline, 3), "of": key.removesuffix("_ms")} if baseline else {})
+
+
+def _load(process: psutil.Process) -> Callable[[], dict[str, Any]]:
+    process.cpu_percent()
+    return lambda: {"cpu_percent": process.cpu_percent(), "memory_mb": round(process.memory_info().rss / 1e6)}
+
+
+@dataclass
+class Bench:
+    values: dict[str, Any]
+    trials: int
+    peer: str | None = None
+    picture: Path | None = None
+    _peer_ms: dict[str, float] = field(default_factory=dict)
+
+    def _peer(self, size: str) -> Iterator[Row]:
+        """The peer's command gets a picture's path, and prints its times in milliseconds as a JSON list."""
+        if self.peer and size not in self._peer_ms:
+            with tempfile.NamedTemporaryFile(suffix=".png") as file:
+                cv2.imwrite(file.name, scene("people-1", size)[..., ::-1])
+                result = subprocess.run([*shlex.split(self.peer), file.name], capture_output=True, text=True, check=False)
+            try:
+                row = spread(np.divide(json.loads(result.stdout.splitlines()[-1]), 1000).tolist())
+            except (ValueError, IndexError, TypeError):
+                raise UserError(f"--peer printed no JSON list of milliseconds: {result.stderr[-300:]}") from None
+            self._peer_ms[size] = row["median_ms"]
+            yield f"peer, {size}", row
+
+    def frames(self) -> Iterator[Row]:
+        """From a picture's publication to the first verdict that rests on it, over DDS, at 30 Hz."""
+        for size, (_, height) in SIZES.items():
+            yield from self._peer(size)
+            scenes = {f"{count} in view": scene(f"people-{count}", size) for count in (0, 1, 5, 20)}
+            if size == "VGA":
+                scenes["1 making a gesture"] = scene("stop")
+            if size == "VGA" and self.picture:
+                scenes[self.picture.name] = cv2.resize(read_rgb(self.picture), SIZES[size], interpolation=cv2.INTER_AREA)
+            lens = {} if size == "panorama" else CAMERA | {"camera.fx": CAMERA["camera.fx"] * height / 480}
+            with Rig() as rig:
+                guard = rig.start(_PACKAGE, "guard", settings=self.values | lens | _NO_VLM)
+                health = rig.hear(DiagnosticArray, "/diagnostics")
+                for name, rgb in scenes.items():
+                    rig.show(rgb)
+                    rig.until(lambda: rig.verdict and not rig.verdict.blind, "a verdict")
+                    time.sleep(1.5)
+                    start, load, seconds = time.time(), _load(guard), self.trials / 10
+                    time.sleep(seconds)
+                    first = {stamp: at for at, one in reversed(list(rig.verdicts)) if (stamp := messages.stamp_of(one)) > start}
+                    row = against(spread([at - stamp for stamp, at in first.items()]), "median_ms", self._peer_ms.get(size))
+                    rates = {"frames_hz": round(len(first) / seconds, 1), "searches_hz": float(messages.pairs_of(health[-1][1])["searches_hz"])}
+                    found = {"found": len(rig.verdict.people) if rig.verdict else 0}
+                    yield f"frame to verdict, {size}, {name}", row | rates | found | load()
+
+    def stops(self) -> Iterator[Row]:
+        """From the publication of the first picture that shows someone inside the line, to zero at the base."""
+        yield from self._peer("VGA")
+        quiet = {}
+        for vlm in (False, True)[: 1 + build(GuardSettings, self.values).vlm.enabled]:
+            with Rig() as rig:
+                busy = {"vlm.rate_hz": 30.0} if vlm else _NO_VLM
+                rig.start(_PACKAGE, "run", settings=self.values | CAMERA | busy | {"release_hold_s": 0.0})
+                answers = rig.hear(DiagnosticArray, "proxemic_guard/vlm/answer")
+                clear, rig.speed = rig.node.create_client(Trigger, "proxemic_arbiter/clear_hold"), 0.5
+                rig.show(scene("people-0"))
+                rig.until(lambda: answers or not vlm, "the VLM", 900)  # noqa: B023
+                for name, before in (("a tracked person crosses the line", "outside"), ("a person appears from nowhere", "people-0")):
+                    row = spread([_stop_time(rig, scene(before), scene("inside"), clear) for _ in range(self.trials)])
+                    row = against(row, "p99_ms", self._peer_ms.get("VGA"))
+                    quiet.setdefault(name, row["p99_ms"])
+                    row |= {"p99_against_vlm_off": round(row["p99_ms"] / quiet[name], 3)} if vlm else {}
+                    yield f"camera to zero, VLM {'busy' if vlm else 'off'}: {name}", row
+
+    def arbiter(self) -> Iterator[Row]:
+        """From a command's publication to its arrival at the base, at 20 Hz, with the guard running."""
+        baseline = None
+        for name, words in (("bare relay", (f"{_PACKAGE}.bench.relay",)), ("arbiter", (_PACKAGE, "arbiter"))):
+            with Rig() as rig:
+                rig.start(_PACKAGE, "guard", settings=self.values | CAMERA | _NO_VLM)
+                process, rig.speed = rig.start(*words), 0.1
+                rig.show(scene("people-0"))
+                rig.until(lambda: rig.allowed and rig.verdict and not rig.verdict.blind, "motion")  # noqa: B023
+                time.sleep(1)
+                start, load = time.time(), _load(process)
+                time.sleep(self.trials / 3)
+                arrived = {twist.linear.x: at for at, twist in reversed(list(rig.outputs))}
+                row = spread([arrived[speed] - at for at, speed in list(rig.commanded) if at > start and speed in arrived])
+                yield f"command to base, {name}", against(row, "p99_ms", baseline) | load()
+                baseline = row["p99_ms"]
+
+    def start(self) -> Iterator[Row]:
+        times = []
+        for _ in range(3):
+            with Rig() as rig:
+                start = rig.show(scene("people-1"))
+                rig.start(_PACKAGE, "run", settings=self.values | CAMERA)
+                rig.until(lambda: rig.verdict and not rig.verdict.blind, "a verdict", 300)  # noqa: B023
+                times.append(time.time() - start)
+        yield "start to first verdict", spread(times)
+
+    def replay(self) -> Iterator[Row]:
+        """The demo bag's pictures at 15 a second, without the VLM."""
+        from proxemic_guard.replay.runner import Runner
+        from proxemic_guard.replay.sources import START_S, Choices, open_recording
+
+        times = []
+        with Runner(Setup(self.values | CAMERA | _NO_VLM | {"camera.trust_stamps": False})) as runner:
+            for _ in range(4):
+                recording, start = open_recording(shipped("bags/demo"), Choices()), time.perf_counter()
+                recording.messages = (one._replace(time=START_S + (one.time - START_S) / 1.5) for one in recording.messages)
+                length = [record.time for record in runner.play(recording)][-1]
+                times.append(time.perf_counter() - start)
+        yield "stepped replay, against the recording's length", against(spread(times[1:]), "median_ms", round(1000 * length))
+
+    def vlm(self) -> Iterator[Row]:
+        """Level, gesture and hazard, against the same model with its default processor and `generate`."""
+        from proxemic_guard.models.vlm import Backend
+
+        settings = build(GuardSettings, self.values | {"vlm.questions": ["level", "gesture", "hazard"]})
+        backend, rgb = Backend(settings.vlm, stored.load_prompts(settings)), scene("people-1")
+        published = spread(_timed(lambda: backend.as_published(rgb), 3))
+        yield "VLM, default processor and generate", published
+        ours = spread(_timed(lambda: backend.ask([rgb], 0.0, ""), self.trials))
+        yield "VLM, one assessment", against(ours, "median_ms", published["median_ms"]) | {"memory_mb": round(psutil.Process().memory_info().rss / 1e6)}
+
+
+def read_rgb(path: Path) -> Array:
+    if (bgr := cv2.imread(str(path))) is None:
+        raise UserError(f"{path} is not a picture")
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+
+def _timed(job: Callable[[], object], count: int) -> list[float]:
+    """After one run to warm up."""
+    times = []
+    for _ in range(count + 1):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return times[1:]
+
+
+def _stop_time(rig: Rig, before: Array, after: Array, clear: Any) -> float:
+    def moving() -> bool:
+        if rig.verdict and rig.verdict.presence == "lost":
+            clear.call_async(Trigger.Request())
+        recent = [twist.linear.x for at, twist in list(rig.outputs)[-20:] if at > time.time() - 0.3]
+        return bool(recent) and all(recent)
+
+    rig.show(before)
+    time.sleep(0.2)
+    rig.until(moving, "motion")
+    # Anywhere in the search's cycle.
+    time.sleep(random.uniform(0, 0.15))
+    return rig.zero_after(rig.show(after))

@@ -1,0 +1,59 @@
+import importlib
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from proxemic_guard.cli import options
+from proxemic_guard.errors import UserError, describe
+
+if TYPE_CHECKING:
+    from proxemic_guard.ros.checkup import Finding
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--download", action="store_true", help="fetch the models, so that the robot starts offline")
+    parser.add_argument("--image", metavar="TOPIC", help="the camera to check, if not the running guard's")
+    options.add_settings(parser)
+
+
+def _findings(arguments: Namespace) -> Iterator["Finding"]:
+    yield "ok", f"Python {sys.version.split()[0]} at {sys.executable}"
+    importlib.import_module("proxemic_guard.models")  # It turns OpenVINO's telemetry off.
+    missing = []
+    for module in ("pydantic", "cv2", "openvino", "torch", "transformers", "rclpy"):
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            missing.append(module)
+            yield "FAIL", describe(error)
+    if set(missing) - {"rclpy"}:
+        return
+    import torch
+
+    from proxemic_guard import stored
+    from proxemic_guard.files import model_cache
+    from proxemic_guard.models import store
+
+    yield "ok", f"the VLM runs on {torch.cuda.get_device_name() if torch.cuda.is_available() else 'the CPU: no CUDA GPU was found'}"
+    settings = options.setup(arguments).settings
+    try:
+        store.fetch_all(settings, arguments.download)
+        yield "ok", f"the models are in {model_cache()}"
+        yield "ok", f"VLM questions with authority: {', '.join(one.question for one in stored.load_calibrations(settings)) or 'none'}"
+    except UserError as error:
+        yield "FAIL", describe(error)
+    if not missing and not arguments.download:
+        from proxemic_guard.ros.checkup import check_live
+        from proxemic_guard.ros.main import ros_context
+
+        with ros_context(arguments.ros_args):
+            yield from check_live(arguments.image)
+
+
+def run(arguments: Namespace) -> int:
+    failed = False
+    for mark, text in _findings(arguments):
+        print(f"{mark:4}  {text}", flush=True)
+        failed |= mark == "FAIL"
+    return int(failed)

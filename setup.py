@@ -1,0 +1,65 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "proxemic_guard"
+SHARED = [path for folder in ("config", "bags", "launch") for path in sorted(Path(folder).rglob("*.*")) if path.suffix != ".pyc"]
+MESSAGES = ["sensor-msgs", "geometry-msgs", "nav-msgs", "diagnostic-msgs", "visualization-msgs", "std-srvs"]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Slows and stops a mobile robot near people, from one camera.",
+    license="Apache-2.0",
+    license_files=["LICENSE", "config/hand_classifier.LICENSE"],
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={f"{NAME}.scoring": ["report.html"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        *((f"share/{NAME}/{path.parent}", [str(path)]) for path in SHARED),
+    ],
+    install_requires=[
+        "accelerate",
+        "bitsandbytes>=0.50",
+        "jinja2",
+        "lz4",
+        "matplotlib>=3.7",
+        "mcap",
+        "nncf>=3",
+        "num2words",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.10",
+        "openvino>=2026",
+        "peft>=0.18",
+        "psutil",
+        "pydantic>=2.7",
+        "pyyaml",
+        "rosbags>=0.11.9",
+        "rosbags-image>=0.10.4",
+        "scikit-image",
+        "scikit-learn",
+        "scipy",
+        "timm",
+        "torch>=2.11",
+        "torchvision",
+        "tqdm",
+        "transformers>=5.27,<5.40",
+    ],
+    extras_require={
+        # Only for machines without ROS: these would shadow a sourced one.
+        "ros": ["ros-rclpy[fastrtps]", *(f"ros-{name}" for name in MESSAGES)],
+        "jazzy": ["ros-jazzy-rclpy[fastrtps]", *(f"ros-jazzy-{name}" for name in MESSAGES)],
+        "sim": ["anny>=0.6", "panda3d", "trimesh"],
+        "dask": ["dask[distributed]"],
+        "test": ["pytest", "pytest-cov", "hypothesis", "ruff", "mypy", "import-linter", "types-PyYAML", "types-psutil", "types-tqdm"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"proxemic-guard = {NAME}.cli:main",
+            f"guard = {NAME}.ros.main:guard",
+            f"arbiter = {NAME}.ros.main:arbiter",
+        ]
+    },
+)
