@@ -66,6 +66,10 @@ def measure_hand(camera: Camera, wrist: Array, knuckle: Array) -> Range:
     return Range(metres, 0.55 * metres, 1.3 * metres + 0.6, math.atan2(rays[0, 1], rays[0, 0]), "hand")
 
 
+def at_floor_level(camera: Camera, box: Box) -> bool:
+    return _lying(camera, box, 0.0) is not None
+
+
 def _trunk_pixel(camera: Camera, box: Box, landmarks: Landmarks | None) -> tuple[float, float]:
     if not (landmarks and shoulders_in_view(camera, landmarks)):
         return box.centre

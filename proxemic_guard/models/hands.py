@@ -11,6 +11,8 @@ from proxemic_guard.models.hand_classifier import HandClassifier
 from proxemic_guard.models.runtime import Crop, cut_out, network, sigmoid, upright
 
 WRIST, KNUCKLE = 0, 9
+_LIKELY = 0.3
+"""Low, since the landmark network has the last word on whether it is a hand."""
 _PALM_SIDE, _HAND_SIDE = 192, 224
 _ANCHORS = np.array(
     [
@@ -28,6 +30,15 @@ class Hand:
     pixels: Array
     gesture: Gesture
 
+    @property
+    def palm_px(self) -> float:
+        return float(np.linalg.norm(self.pixels[KNUCKLE] - self.pixels[WRIST]))
+
+    @property
+    def raised(self) -> bool:
+        """A hand that hangs, or carries a bag, has its knuckles well below its wrist."""
+        return bool(self.pixels[KNUCKLE, 1] - self.pixels[WRIST, 1] < 0.7 * self.palm_px)
+
 
 class HandReader:
     def __init__(self, device: str, classifier: HandClassifier) -> None:
@@ -41,7 +52,7 @@ class HandReader:
         for crop in self._find_palms(frame, region, most):
             patch, back = cut_out(frame, crop, _HAND_SIDE)
             points, presence = self._hand(patch)
-            if presence.item() >= 0.5:
+            if presence.item() >= 0.7:
                 pixels = points.reshape(21, 3)[:, :2] @ back[:, :2].T + back[:, 2]
                 hands.append(Hand(pixels, self._classify(pixels)))
         return hands
@@ -53,10 +64,10 @@ class HandReader:
         points = (shapes + _ANCHORS[:, None]) @ back[:, :2].T + back[:, 2]
         sizes = shapes[:, 1].max(1) * region[2] / _PALM_SIDE
         crops: list[Crop] = []
-        while len(crops) < most and scores.max() >= 0.4:
+        while len(crops) < most and scores.max() >= _LIKELY:
             best = scores.argmax()
             group = np.linalg.norm(points[:, 0] - points[best, 0], axis=1) < sizes[best] / 2
-            weights = scores * (group & (scores >= 0.4))
+            weights = scores * (group & (scores >= _LIKELY))
             centre, _, wrist, _, knuckle = np.average(points, 0, weights)[:5]
             size = float(np.average(sizes, 0, weights))
             x, y = centre + size / 2 * (knuckle - wrist) / max(np.linalg.norm(knuckle - wrist), 1e-6)

@@ -25,6 +25,9 @@ _DOUBTFUL = 0.5
 """Share of the threshold at which a detection still keeps a track alive."""
 _SMALLEST_HAND_PX = 14
 _HAND_M = 0.18
+_HAND_ZOOMS = (1.0, 1.7)
+_CLOSE_PALM = 0.08
+"""Share of the picture's height. A smaller hand counts only on a body that shows it to be raised."""
 
 
 class Perception:
@@ -61,18 +64,16 @@ class Perception:
             else:
                 sightings.append(one)
         sightings = [one for one in sightings if not _echo(one, sightings, frame)]
-        whole = [one.landmarks for one in (*sightings, *known) if one.landmarks]
-        if self._hands and not any(body.pixels[HIPS, 1].max() < camera.lens.height and ranging.shoulders_in_view(camera, body) for body in whole):
-            return self._with_close_hands(frame, sightings, self._hands)
-        return sightings
+        # Turns on which the floor is not searched go to hands, at each of two sizes.
+        zooms = _HAND_ZOOMS if turn is None else ((), *zip(_HAND_ZOOMS))[turn % 3]
+        return self._with_close_hands(frame, sightings, self._hands, zooms) if self._hands and not camera.wraps else sightings
 
     def _detect(self, frame: Frame, turn: int | None) -> list[tuple[Box, float]]:
         doubtful = _DOUBTFUL * self._threshold
         # A body that fills the picture's height is hard to recognise, and the one that matters most.
-        found = [
-            (box, min(1.3 * score, 1.0) if box.height > 0.95 * frame.camera.lens.height else score)
-            for box, score in self._detector(frame, doubtful)
-        ]
+        # One of a few pixels is easily imagined.
+        shares = [(box, score, box.height / frame.camera.lens.height) for box, score in self._detector(frame, doubtful)]
+        found = [(box, min(1.3 * score, 1.0) if share > 0.95 else score**2 if share < 0.25 else score) for box, score, share in shares]
         if not turn:
             self._lying_side = None
         if frame.camera.wraps:
@@ -87,6 +88,7 @@ class Perception:
                 (box, score)
                 for box, score in self._detector.on_the_floor(frame, doubtful, side)
                 if score >= self._threshold or self._lying_side is not None
+                if ranging.at_floor_level(frame.camera, box)
                 if not any(sure >= score * 0.8 and box.overlap(other) > 0.5 * box.area for other, sure in found)
             ]
             self._lying_side = side if lying else None
@@ -121,11 +123,12 @@ class Perception:
                 hands += self._hands.read(frame, (x, y, 3 * size, 0.0))
         return _foremost(hand.gesture for hand in hands)
 
-    def _with_close_hands(self, frame: Frame, sightings: list[Sighting], reader: HandReader) -> list[Sighting]:
-        """With no whole body in view, a hand may be large enough to find in the whole picture."""
+    def _with_close_hands(self, frame: Frame, sightings: list[Sighting], reader: HandReader, zooms: Iterable[float]) -> list[Sighting]:
+        """A hand near the camera hides its owner, and is large enough to find in the whole picture."""
         height, width = frame.rgb.shape[:2]
-        for hand in reader.read(frame, (width / 2, height / 2, max(width, height), 0.0), 2):
-            if hand.gesture == "none":
+        readings = (reader.read(frame, (width / 2, height / 2, zoom * max(width, height), 0.0), 2) for zoom in zooms)
+        for hand in next(filter(None, readings), []):
+            if hand.gesture == "none" or not hand.raised or hand.palm_px < _CLOSE_PALM * height:
                 continue
             box = frame.camera.clip(Box(*hand.pixels.min(0).tolist(), *hand.pixels.max(0).tolist()))
             owners = [one for one in sightings if one.score >= self._threshold and one.box.overlap(box) > 0]
@@ -144,6 +147,9 @@ def _foremost(gestures: Iterable[Gesture]) -> Gesture:
 
 def _echo(one: Sighting, everyone: Sequence[Sighting], frame: Frame) -> bool:
     """A less certain box with no body of its own, that lies on others who have one."""
+    if body := one.landmarks:
+        bodies = [other.landmarks for other in everyone if other.landmarks and other.score > one.score]
+        return any(np.abs(other.pixels[SHOULDERS] - body.pixels[SHOULDERS]).mean() < 0.06 * body.pixels_per_metre for other in bodies)
     others = [frame.camera.beside(o.box, one.box) for o in everyone if o.landmarks and o.score > one.score]
     level = [box for box in others if abs(box.y0 - one.box.y0) < 0.15 * one.box.height]
-    return one.landmarks is None and sum(one.box.overlap(box) for box in level) > 0.6 * one.box.area
+    return sum(one.box.overlap(box) for box in level) > 0.6 * one.box.area

@@ -34,7 +34,7 @@ else:
 TRUTH_TOPIC = "/ground_truth"
 _KINDS = {type_name(k): k for k in (Image, CompressedImage, CameraInfo, Odometry, Twist, TwistStamped, DiagnosticArray, String)}
 _DAMAGE = (rosbag1.ReaderError, rosbag2.ReaderError, apsw.Error, zstd.ZstdError, EOFError, ValueError)
-_typestore = cache(get_typestore)
+_typestore = cache(lambda: get_typestore(Stores.ROS2_JAZZY))
 
 
 class Bag:
@@ -109,7 +109,7 @@ def _indexed(file: Path, topics: Collection[str]) -> Iterator[salvage.Row]:
 def _read(file: Path, kind: str, data: bytes) -> Any:
     try:
         if file.suffix == ".bag":
-            data = bytes(_typestore(Stores.ROS1_NOETIC).ros1_to_cdr(data, kind))
+            data = bytes(_typestore().ros1_to_cdr(data, kind))
         elif data[:4] == b"\x28\xb5\x2f\xfd":
             data = zstd.decompress(data)
         return deserialize_message(bytes(data), _KINDS[kind])
@@ -127,7 +127,7 @@ class BagWriter(contextlib.ExitStack):
         self._connections: dict[str, Any] = {}
 
     def write(self, topic: str, time: float, message: Any) -> None:
-        store, kind = _typestore(Stores.ROS2_JAZZY), type_name(type(message))
+        store, kind = _typestore(), type_name(type(message))
         if kind not in store.types:
             return  # vision_msgs: the verdict holds the same.
         if topic not in self._connections:
