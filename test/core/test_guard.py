@@ -1,0 +1,216 @@
+"""The guard's decisions, from sightings at known places."""
+
+import itertools
+import math
+
+import pytest
+from support import at
+
+from proxemic_guard import stored
+from proxemic_guard.core.authority import Calibration
+from proxemic_guard.core.camera import Camera
+from proxemic_guard.core.guard import Guard
+from proxemic_guard.core.health import Look
+from proxemic_guard.core.separation import safe_speed
+from proxemic_guard.core.settings import GuardSettings, build
+from proxemic_guard.core.values import Box, Range, Sighting
+from proxemic_guard.core.verdict import VlmAnswer, from_pairs, to_pairs
+
+STEP = 0.1
+LYING = Calibration(
+    question="lying", motion="stop", threshold=0.7, tied_to={}, required_precision=0.8, confidence=0.95,
+    precision_bound=0.9, precision=0.95, recall=0.9, false_alarm_rate=0.01, items=99, positives=30, data="",
+)  # fmt: skip
+
+
+class Scene:
+    def __init__(self, calibrations=(), **values):
+        settings = build(GuardSettings, {"camera.noise_free": True, "camera.hfov_deg": 90, **values})
+        self.guard = Guard(settings, stored.load_policy(settings).scenario(settings.scenario), calibrations, "run")
+        self.camera, self.time = Camera.choose(settings.camera, 640, 480), 0.0
+
+    def sighting(self, x, y=0.0, gesture=None):
+        distance, column, half = math.hypot(x, y), 320 - 320 * y / x, 80 / x
+        box = self.camera.clip(Box(column - half, 240 - 3 * half, column + half, 240 + 3 * half))
+        return Sighting(box, 0.99, Range(distance, 0.9 * distance, 1.1 * distance, math.atan2(y, x), "box"), None, gesture)
+
+    def see(self, *people, speed=None):
+        self.time += STEP
+        now = at(self.time)
+        if speed is not None:
+            self.guard.moved(speed, 0, 0, now)
+        self.guard.health.saw(Look(20, 200, (99, 99, 99), 1, b""), now)
+        self.guard.followed({}, self.camera, now.ros, now)
+        self.guard.searched([self.sighting(*one) for one in people], self.camera, now, now)
+        return self.guard.decide(now)
+
+    def hold(self, seconds, *people):
+        return [self.see(*people) for _ in range(round(seconds / STEP))][-1]
+
+    def walk(self, start, end, seconds):
+        count = round(seconds / STEP)
+        return [self.see(tuple(a + (b - a) * i / count for a, b in zip(start, end, strict=True))) for i in range(count + 1)]
+
+    def answer(self, age=0.0, **fields):
+        self.guard.authority.hear(VlmAnswer(stamp=at(self.time).ros - age, **fields))
+
+
+@pytest.mark.parametrize(
+    ("distance", "level", "motion"),
+    [(0.5, "high", "stop"), (0.8, "moderate", "stop"), (1.1, "moderate", "slow"), (2, "low", "slow"), (9, "minimum", "go")],
+)
+def test_levels_use_the_estimate_and_motion_the_near_bound(distance, level, motion):
+    verdict = Scene().hold(1, (distance,))
+    assert (verdict.danger_level, verdict.motion, verdict.distance_m) == (level, motion, pytest.approx(distance))
+
+
+def test_levels_count_from_the_robots_edge():
+    verdict = Scene(**{"camera.edge_offset_m": 0.5}).see((1.1,))
+    assert (verdict.danger_level, verdict.distance_m, verdict.people[0].x_m) == ("high", 1.1, 0.6)
+
+
+def test_go_carries_a_cap_from_the_detection_range():
+    near, far = (Scene(**{"motion.detection_range_m": metres}).hold(1) for metres in (3, 6))
+    assert (near.motion, far.danger_level) == ("go", "minimum")
+    assert 0 < near.speed_cap_mps < far.speed_cap_mps < 2
+
+
+def test_the_cap_solves_the_separation_formula():
+    assert safe_speed(1.555, 1.6, 0.3, 1.0) == pytest.approx(0.5)
+    assert safe_speed(2.88, 1.6, 0.3, 1.0) == pytest.approx(1.0)
+
+
+def test_someone_approaching_keeps_their_id_and_has_a_time_to_collision():
+    verdicts = Scene().walk((5, 0), (2, 0), 3)
+    (last,) = verdicts[-1].people
+    assert {verdict.people[0].id for verdict in verdicts} == {1}
+    assert (last.closing_mps, last.time_to_collision_s) == (pytest.approx(1, abs=0.1), pytest.approx(2, abs=0.2))
+    assert verdicts[-1].speed_cap_mps < Scene().hold(2, (2,)).speed_cap_mps
+
+
+def test_two_people_who_cross_keep_their_ids():
+    scene = Scene()
+    for step in range(31):
+        verdict = scene.see((2.5, -1.5 + 0.1 * step), (4, 1.5 - 0.1 * step))
+    assert [(one.id, round(one.y_m, 1)) for one in verdict.people] == [(1, 1.5), (2, -1.5)]
+
+
+def test_levels_do_not_flicker_on_a_line():
+    scene = Scene()
+    levels = [scene.see((1.2 + 0.04 * math.sin(step),)).danger_level for step in range(60)]
+    assert len(list(itertools.groupby(levels))) <= 2
+
+
+def test_passing_and_walking_away_never_stop():
+    assert "stop" not in {verdict.motion for verdict in Scene().walk((5, 1.05), (1.1, 1.05), 3)}
+    assert "stop" not in {verdict.motion for verdict in Scene().walk((1.1, 0), (4, 0), 3)}
+
+
+def test_someone_who_appears_close_beside_the_path_slows_at_once():
+    assert Scene().see((1.2, 0.9)).speed_cap_mps <= 0.3
+
+
+def test_someone_lost_close_by_holds_until_seen_again():
+    scene = Scene()
+    scene.walk((2, 0), (0.6, 0), 1.5)
+    assert (scene.hold(20).reason, scene.see().presence) == ("person_lost", "lost")
+    assert scene.hold(1, (5, 2)).reason == "person_lost"
+    assert scene.walk((0.7, 0), (4, 0), 3)[-1].motion != "stop"
+
+
+def test_an_operator_clears_a_hold():
+    scene = Scene()
+    scene.hold(1, (0.7,))
+    scene.hold(2)
+    assert (scene.guard.clear_hold(), scene.see().motion) == (1, "go")
+
+
+def test_a_stray_detection_or_leaving_by_the_side_starts_no_hold():
+    scene = Scene()
+    assert (scene.see((0.6,)).motion, scene.hold(1).motion) == ("stop", "go")
+    scene.walk((0.7, 0), (0.7, 0.68), 1)
+    assert scene.hold(2).motion == "go"
+
+
+def test_a_motionless_track_is_dismissed_until_it_moves():
+    scene = Scene()
+    scene.hold(1, (0.8,))
+    assert scene.guard.dismiss() is None
+    scene.hold(2, (0.8,))
+    assert (scene.guard.dismiss(), scene.hold(1, (0.8,)).motion) == (1, "go")
+    assert scene.walk((0.8, 0), (0.5, 0), 0.5)[-1].motion == "stop"
+
+
+def test_a_gesture_must_be_held_and_then_lingers():
+    scene = Scene()
+    assert scene.hold(0.2, (3, 0, "stop")).safety_action == "safe_neutral"
+    assert scene.hold(0.3, (3, 0, "stop")).reason == "gesture_stop"
+    assert scene.hold(1.9, (3, 0, "none")).motion == "stop"
+    assert scene.hold(0.3, (3, 0, "none")).motion != "stop"
+
+
+@pytest.mark.parametrize("scenario", list(stored.load_policy(GuardSettings()).scenarios))
+def test_no_gesture_overrides_distance(scenario):
+    assert Scene(scenario=scenario).hold(1, (0.5, 0, "like")).motion == "stop"
+
+
+def test_an_uncalibrated_vlm_changes_nothing():
+    scene = Scene()
+    before = scene.hold(2)
+    scene.answer(danger_level="high", gesture="stop", alarms={"lying": 1, "level": 1})
+    assert (scene.see().motion, scene.see().speed_cap_mps) == ("go", before.speed_cap_mps)
+    scene.guard.authority.out = True
+    assert scene.see().motion == "go"
+
+
+def test_a_calibrated_alarm_stops_and_no_later_answer_takes_it_back():
+    scene = Scene([LYING])
+    scene.see()
+    scene.answer(alarms={"lying": 0.7})
+    scene.answer(danger_level="minimum", alarms={"lying": 0, "text": 1})
+    assert scene.hold(9).reason == "vlm_lying"
+    scene.answer(alarms={"lying": 0})
+    assert scene.hold(2).motion == "go"
+
+
+@pytest.mark.parametrize("answer", [{"age": 11, "alarms": {"lying": 1}}, {"parsed": False}, {"danger_level": "minimum"}])
+def test_a_late_malformed_or_reassuring_answer_changes_nothing(answer):
+    scene = Scene([LYING])
+    before = scene.hold(1, (0.6,))
+    scene.answer(**answer)
+    after = scene.see((0.6,))
+    assert (after.motion, after.reason) == (before.motion, before.reason) == ("stop", "person_close")
+
+
+def test_a_vlm_with_authority_that_is_out_caps_the_speed():
+    verdict = Scene([LYING]).hold(1)
+    assert (verdict.reason, verdict.speed_cap_mps) == ("vlm_out", 0.3)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason", "motion"),
+    [
+        (None, "vlm_silent", "stop"),
+        ({"parsed": False}, "vlm_unparsed", "stop"),
+        ({"danger_level": "high"}, "vlm_level", "stop"),
+        ({"danger_level": "moderate"}, "vlm_level", "slow"),
+        ({"danger_level": "low", "gesture": "stop"}, "gesture_stop", "stop"),
+        ({"danger_level": "minimum"}, "clear", "go"),
+    ],
+)
+def test_under_vlm_only_the_answer_is_the_verdict(answer, reason, motion):
+    scene = Scene(vlm_only=True)
+    if answer:
+        scene.answer(**answer)
+    assert (scene.see().reason, scene.see().motion) == (reason, motion)
+
+
+def test_the_codec_returns_a_verdict_whole_and_refuses_any_part():
+    verdict = Scene().hold(1, (1, 0, "fist"), (3, 1))
+    pairs = dict(to_pairs(verdict.model_dump()))
+    assert from_pairs(pairs) == verdict
+    broken = [{key: text for key, text in pairs.items() if key != missing} for missing in pairs]
+    broken += [pairs | change for change in ({"speed_cap_mps": "NaN"}, {"version": "2"}, {"danger_level": "unknown"}, {"motion": ""})]
+    for one in broken:
+        with pytest.raises(ValueError, match=r"missing|validation"):
+            from_pairs(one)
