@@ -14,6 +14,12 @@ def shipped(name: str) -> Path:
     return next(root for root in roots if (root / "package.xml").exists()) / name
 
 
+def located(name: str | Path) -> Path:
+    """A path from a setting, which may begin with ~ or with package://proxemic_guard/."""
+    inside = str(name).removeprefix("package://proxemic_guard/")
+    return Path(name).expanduser() if inside == str(name) else shipped(inside)
+
+
 def model_cache() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "proxemic_guard"
     return Path(os.environ.get("PROXEMIC_GUARD_MODELS") or default)

@@ -1,6 +1,7 @@
 """Reads YAML files, and ROS parameter files among them."""
 
 import difflib
+import importlib.metadata
 import os
 from collections.abc import Hashable, Iterator
 from fnmatch import fnmatchcase
@@ -10,7 +11,7 @@ from typing import Any
 import yaml
 
 from proxemic_guard.errors import UserError
-from proxemic_guard.files import shipped
+from proxemic_guard.files import located, shipped
 
 GUARD, ARBITER = "proxemic_guard", "proxemic_arbiter"
 _LARGEST_BYTES = 1_000_000
@@ -28,7 +29,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
-    path = Path(path).expanduser()
+    path = located(path)
     if path.stat().st_size > _LARGEST_BYTES:
         raise UserError(f"{path} is over 1 MB, which is too large for a configuration")
     try:
@@ -84,7 +85,8 @@ def read_params(path: str | Path, node: str, full_name: str = "") -> dict[str, A
 
 def dds_environment() -> dict[str, str]:
     """Points Fast DDS at the profile for large pictures, unless the user has a profile already."""
-    names = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
-    if any(name in os.environ for name in names):
+    old, new = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+    if old in os.environ or new in os.environ:
         return {}
-    return dict.fromkeys(names, str(shipped("config/fastdds.xml")))
+    before_kilted = any(int(one.version.partition(".")[0]) < 8 for one in importlib.metadata.distributions(name="rclpy"))
+    return {old if before_kilted else new: str(shipped("config/fastdds.xml"))}

@@ -11,7 +11,7 @@ from proxemic_guard.core.gestures import Policy, ScenarioFile
 from proxemic_guard.core.prompts import PromptFile, Prompts
 from proxemic_guard.core.settings import GuardSettings, explain
 from proxemic_guard.errors import UserError
-from proxemic_guard.files import shipped
+from proxemic_guard.files import located, shipped
 from proxemic_guard.params import read_yaml
 
 M = TypeVar("M", bound=BaseModel)
@@ -42,7 +42,7 @@ def fingerprint(settings: GuardSettings, question: str) -> dict[str, str]:
     vlm = settings.vlm
     model, asked = Path(vlm.model).expanduser(), load_prompts(settings).question(question)
     weights = sorted(model.glob("*.safetensors")) if model.is_dir() else []
-    adapter = Path(vlm.adapter or "").expanduser() / "adapter_model.safetensors"
+    adapter = located(vlm.adapter or "") / "adapter_model.safetensors"
     return {
         "model": _digest(*map(_samples, weights)) if weights else vlm.model,
         "quantization": vlm.quantization,

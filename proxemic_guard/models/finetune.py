@@ -70,7 +70,7 @@ def train(backend: Backend, lessons: Sequence[Lesson], stage: int, steps: int, r
                 torch.save({"weights": weights, "optimizer": optimizer.state_dict(), "done": step + 1}, scratch / checkpoint.name)
     with whole_or_nothing(out) as scratch:
         folder = scratch / f"stage{stage}"
-        model.peft_config["default"].base_model_name_or_path = None
+        model.peft_config["default"].base_model_name_or_path = backend.settings.model
         model.save_pretrained(str(folder), save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)
         videos = sorted({lesson.video for lesson in lessons})

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from proxemic_guard.core import ranging
 from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.core.values import ELBOWS, GESTURES, HIPS, SHOULDERS, WRISTS, Box, Gesture, Landmarks, Sighting
-from proxemic_guard.files import shipped
+from proxemic_guard.files import located, shipped
 from proxemic_guard.models.body import BodyReader
 from proxemic_guard.models.detector import Detector, same_person
 from proxemic_guard.models.hand_classifier import HandClassifier
@@ -35,7 +34,7 @@ class Perception:
         self._threshold = settings.detector.threshold
         self._detector = Detector(settings.detector)
         self._bodies = BodyReader(settings.detector.device)
-        classifier = HandClassifier(Path(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
+        classifier = HandClassifier(located(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
         self._hands = HandReader(settings.detector.device, classifier) if settings.gesture.reader == "landmarks" else None
         self._lying_side: bool | None = None
 
@@ -70,10 +69,7 @@ class Perception:
 
     def _detect(self, frame: Frame, turn: int | None) -> list[tuple[Box, float]]:
         doubtful = _DOUBTFUL * self._threshold
-        # A body that fills the picture's height is hard to recognise, and the one that matters most.
-        # One of a few pixels is easily imagined.
-        shares = [(box, score, box.height / frame.camera.lens.height) for box, score in self._detector(frame, doubtful)]
-        found = [(box, min(1.3 * score, 1.0) if share > 0.95 else score**2 if share < 0.25 else score) for box, score, share in shares]
+        found = [(box, _trusted(score, box, frame)) for box, score in self._detector(frame, doubtful)]
         if not turn:
             self._lying_side = None
         if frame.camera.wraps:
@@ -139,6 +135,14 @@ class Perception:
                 reach = ranging.measure_hand(frame.camera, *hand.pixels[[WRIST, KNUCKLE]])
                 sightings.append(Sighting(box, 1.0, reach, None, hand.gesture))
         return sightings
+
+
+def _trusted(score: float, box: Box, frame: Frame) -> float:
+    """A body that fills the picture is hard to recognise, and matters most. A speck or a strip is easily imagined."""
+    share = box.height / frame.camera.lens.height
+    if share < 0.25 or box.width < 0.2 * box.height:
+        return score**2
+    return min(1.3 * score, 1.0) if share > 0.95 and box.width > 0.3 * box.height else score
 
 
 def _foremost(gestures: Iterable[Gesture]) -> Gesture:

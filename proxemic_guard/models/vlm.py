@@ -7,7 +7,6 @@ import os
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -20,6 +19,7 @@ from proxemic_guard.core.settings import VlmSettings
 from proxemic_guard.core.values import Array, Box
 from proxemic_guard.errors import UserError
 from proxemic_guard.core.verdict import VlmAnswer
+from proxemic_guard.files import located
 from proxemic_guard.models.store import hub_folder
 
 _FAMILIES = ("smolvlm", "qwen2_5_vl", "qwen3_vl", "internvl")
@@ -82,7 +82,7 @@ class Backend:
         if settings.adapter:
             import peft
 
-            adapter = Path(settings.adapter).expanduser()
+            adapter = located(settings.adapter)
             if not (adapter / "adapter_config.json").exists():
                 raise UserError(f"vlm.adapter {adapter} has no adapter_config.json; name a stage's folder from `finetune`")
             peft.PeftModel.from_pretrained(self.model, os.fspath(adapter))

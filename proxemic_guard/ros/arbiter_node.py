@@ -38,7 +38,7 @@ class ArbiterNode(HostedNode[ArbiterSettings]):
         self._state = self.outlet(DiagnosticArray, "~/state")
         self._frame = ""
         self._wiring: Fault | None = None
-        self._guards: list[Any] = []
+        self._holders: list[Any] = []
         self.restart()
 
     def restart(self) -> None:
@@ -51,7 +51,7 @@ class ArbiterNode(HostedNode[ArbiterSettings]):
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         for topic in self.settings.verdict_topics:
             self.create_subscription(DiagnosticArray, topic, partial(self.on_verdict, topic), 1)
-            self._guards.append(self.create_client(Trigger, topic.removesuffix("verdict") + "clear_hold"))
+            self._holders.append(self.create_client(Trigger, topic.removesuffix("verdict") + "clear_hold"))
         for topic, crawl in zip(self._inputs, (False, True), strict=True):
             self.create_subscription(self._kind, topic, partial(self.on_command, crawl=crawl), newest)
         self.create_service(Trigger, "~/clear_hold", self._on_clear_hold)
@@ -145,7 +145,7 @@ class ArbiterNode(HostedNode[ArbiterSettings]):
 
     def _on_clear_hold(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._gate.clear_hold()
-        for guard in self._guards:
+        for guard in self._holders:
             if guard.service_is_ready():
                 guard.call_async(Trigger.Request())
         self.get_logger().warning("an operator cleared the hold")

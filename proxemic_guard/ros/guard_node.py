@@ -55,7 +55,7 @@ class GuardNode(HostedNode[GuardSettings]):
         """Start on a new camera or recording. The models stay as they are."""
         self.settings, self.eye = settings, Eye(settings.camera)
         self._scenario = self._policy.scenario(settings.scenario)
-        self._clock, self._stamp_age = ClockWatch(), 0.0
+        self._jumps, self._stamp_age = ClockWatch(), 0.0
         self._forget(run, still)
 
     def _forget(self, run: str = "", still: bool = False) -> None:
@@ -115,7 +115,7 @@ class GuardNode(HostedNode[GuardSettings]):
 
     def _notice_jump(self) -> None:
         now = self.host.now()
-        if self._clock.jumped(now):
+        if self._jumps.jumped(now):
             self._send(self.pipeline.guard.blind(Fault("clock_jump", "ROS time jumped"), now))
             self._forget()
 

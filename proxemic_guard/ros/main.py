@@ -23,9 +23,9 @@ def split_params_files(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 @contextlib.contextmanager
-def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
+def ros_context(arguments: Sequence[str], pictures: bool = True) -> Iterator[None]:
     """rclpy's own signal handlers would end the context before the last zero is sent."""
-    os.environ.update(dds_environment())
+    os.environ.update(dds_environment() if pictures else {})
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
@@ -42,7 +42,7 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
 def spin(name: str, arguments: Sequence[str]) -> None:
     files, arguments = split_params_files(arguments)
     signals: list[int] = []
-    with ros_context(arguments):
+    with ros_context(arguments, pictures=name == GUARD):
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.node import Node
 

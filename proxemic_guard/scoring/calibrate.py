@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.stats import beta
 
 from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.errors import UserError
+from proxemic_guard.files import located
 from proxemic_guard.scoring.labels import Unit, video_of
 
 _ALARM_SHARES = np.array([0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6])
@@ -20,7 +20,7 @@ _APART_S = 2.0
 
 def independent(units: Sequence[Unit], settings: GuardSettings, questions: Sequence[str]) -> list[Unit]:
     """Labels that can bear a confidence bound: held out from the adapter, and not near-copies of each other."""
-    record = Path(settings.vlm.adapter or "").expanduser() / "trained_on.json"
+    record = located(settings.vlm.adapter or "") / "trained_on.json"
     trained = set(json.loads(record.read_bytes())["videos"]) if settings.vlm.adapter and record.exists() else set()
     kept = []
     for unit in units:

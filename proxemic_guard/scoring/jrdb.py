@@ -29,7 +29,7 @@ def _labels(path: Path) -> dict[str, list[dict[str, Any]]]:
         raise UserError(f"{path} is not a JRDB label file ({error})") from None
 
 
-def _camera(root: Path, view: str) -> tuple[dict[str, Any], tuple[float, float]]:
+def camera(root: Path, view: str) -> tuple[dict[str, Any], tuple[float, float]]:
     """Settings, and the camera's place in the labels' frame. cameras.yaml numbers the sensors differently."""
     if view == "stitched":
         return {"camera.height_m": _HEIGHTS_M[view]}, (0.0, 0.0)
@@ -72,7 +72,7 @@ def read_jrdb(root: Path, views: list[str], bags: bool, notes: list[str]) -> Ite
             if not (flat_file := next(filter(Path.exists, files), None)):
                 notes.append(f"{sequence} is left out: there is no {files[0].relative_to(root)}")
                 continue
-            settings, origin = _camera(root, view)
+            settings, origin = camera(root, view)
             truths = {frame: _truth(people, solid.get(frame, []), origin) for frame, people in sorted(_labels(flat_file).items())}
             known = {frame: truth | {"video": sequence, "camera": view} for frame, truth in truths.items() if truth}
             unranged += len(truths) - len(known)

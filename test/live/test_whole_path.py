@@ -1,0 +1,159 @@
+"""A camera, the guard and the arbiter in separate processes, with the real models."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import cv2
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import Image, RegionOfInterest
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from proxemic_guard.bench.rig import CAMERA, scene
+from proxemic_guard.ros.messages import pairs_of, stamp_of
+
+NO_VLM = CAMERA | {"vlm.enabled": False, "release_mps2": 2}
+
+
+def call(rig, kind, name, **fields):
+    client = rig.node.create_client(kind, name)
+    rig.until(client.service_is_ready, name)
+    future = client.call_async(kind.Request(**fields))
+    rig.until(future.done, name)
+    return future.result()
+
+
+def reaches(rig, low, high):
+    since = time.time()
+    return rig.until(lambda: rig.outputs and rig.outputs[-1][0] > since and low <= rig.allowed <= high, f"{low} to {high} m/s", 60)
+
+
+def scenario(rig, name):
+    parameters = [Parameter("scenario", value=name).to_parameter_msg()]
+    return call(rig, SetParameters, "proxemic_guard/set_parameters", parameters=parameters).results[0]
+
+
+def test_full_speed_then_less_then_zero_then_recovery_then_zero_when_blind(rig):
+    run = rig.start("proxemic_guard", "run", settings=CAMERA | {"release_mps2": 2})
+    levels, boxes = rig.hear(String, "proxemic_guard/danger_level"), rig.hear(RegionOfInterest, "proxemic_guard/bounding_box")
+    answers, drawn = rig.hear(DiagnosticArray, "proxemic_guard/vlm/answer"), rig.hear(Image, "proxemic_guard/annotated")
+    vlm_levels, vlm_boxes = rig.hear(String, "proxemic_guard/vlm/danger_level"), rig.hear(RegionOfInterest, "proxemic_guard/vlm/bounding_box")
+    rig.speed = 0.8
+    rig.until(lambda: rig.verdict and rig.outputs, "both nodes")
+    assert (rig.verdict.reason, rig.allowed) == ("no_frame", 0)
+
+    rig.show(scene("people-0"))
+    reaches(rig, 0.799, 0.8)
+    rig.show(scene("people-1"))
+    reaches(rig, 0.05, 0.6)
+    rig.show(scene("outside"))
+    time.sleep(0.3)
+    rig.show(scene("inside"))
+    reaches(rig, 0, 0)
+    rig.until(lambda: levels[-1][1].data == "high" and boxes[-1][1].height > 400 and drawn, "high")
+    for name in ("outside", "people-1"):
+        rig.show(scene(name))
+        reaches(rig, 0.05, 0.6)
+        time.sleep(0.7)
+    rig.show(scene("people-0"))
+    reaches(rig, 0.799, 0.8)
+
+    rig.until(lambda: answers and vlm_levels and vlm_boxes, "the VLM", 300)
+    assert vlm_levels[-1][1].data in ("high", "moderate", "low", "minimum")
+    assert vlm_boxes[-1][1].width > 0
+    assert float(pairs_of(answers[-1][1])["stamp"]) == pytest.approx(stamp_of(answers[-1][1]), abs=1e-3)
+
+    rig.zero_after(rig.show(None))
+    rig.until(lambda: levels[-1][1].data == "unknown", "unknown")
+    run.send_signal(signal.SIGINT)
+    assert run.wait(20) == 0
+    assert "Traceback" not in rig.log
+
+
+def stops_for_the_hand_unless_at_home(rig, picture, settings):
+    rig.start("proxemic_guard", "run", settings=settings)
+    actions, rig.speed = rig.hear(String, "proxemic_guard/safety_action"), 0.5
+    rig.show(picture)
+    rig.until(lambda: actions and actions[-1][1].data == "critical_stop" and rig.allowed == 0, "critical_stop", 60)
+    time.sleep(1)
+    assert (rig.verdict.reason, rig.allowed) == ("gesture_stop", 0)
+    assert rig.verdict.distance_m > 1.2
+    assert scenario(rig, "home_daily").successful
+    reaches(rig, 0.05, 0.5)
+    assert (rig.verdict.gesture, rig.verdict.safety_action) == ("stop", "safe_neutral")
+
+
+def test_a_rendered_stop_hand_stops_the_robot_unless_at_home(rig):
+    stops_for_the_hand_unless_at_home(rig, scene("stop"), NO_VLM)
+    assert "mobile_robot" in scenario(rig, "moon").reason
+    (described,) = call(rig, DescribeParameters, "proxemic_guard/describe_parameters", names=["motion.stop_m"]).descriptors
+    assert (described.floating_point_range[0].to_value, described.read_only) == (5, True)
+
+
+def test_a_real_stop_hand_stops_the_robot_unless_at_home(data, rig):
+    video = cv2.VideoCapture(str(next(data.glob("walking-clip/*.mp4"))))
+    video.set(cv2.CAP_PROP_POS_MSEC, 9000)
+    stops_for_the_hand_unless_at_home(rig, video.read()[1][..., ::-1], {"vlm.enabled": False, "camera.fx": 579})
+
+
+def test_a_hold_outlives_the_guard_until_an_operator_clears_it(rig):
+    guard, _ = (rig.start("proxemic_guard", name, settings=NO_VLM) for name in ("guard", "arbiter"))
+    rig.speed = 0.5
+    rig.show(scene("inside"))
+    rig.until(lambda: rig.verdict and rig.verdict.presence == "near", "someone near")
+    rig.show(scene("people-0"))
+    rig.until(lambda: rig.verdict.reason == "person_lost", "the hold")
+    guard.kill()
+    rig.start("proxemic_guard", "guard", settings=NO_VLM)
+    rig.until(lambda: rig.verdict.motion == "go", "the new guard")
+    time.sleep(1)
+    assert not any(twist.linear.x for _, twist in rig.outputs)
+    assert call(rig, Trigger, "proxemic_arbiter/clear_hold").success
+    reaches(rig, 0.4, 0.5)
+
+
+def test_doctor_says_what_to_change(rig):
+    rig.start("proxemic_guard", "run", settings={"vlm.enabled": False})
+    rig.show(scene("people-0"))
+    rig.speed = 0.5
+    rig.hear(type(rig.until(lambda: rig.allowed and rig.outputs[-1][1], "motion")), "cmd_vel_in")
+    doctor = subprocess.run([sys.executable, "-m", "proxemic_guard", "doctor"], env=rig.environment, capture_output=True, text=True, check=False)
+    assert doctor.returncode == 1
+    for finding in ("the models are in", "/image: ", "stamps are", "assumed 70 degree", "the arbiter alone", "a base that does is unguarded"):
+        assert finding in doctor.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("-p", "motion.stop:=1"), "did you mean motion.stop_m"),
+        (("-p", "crawl_speed_mps:=5"), "crawl_speed_mps"),
+        (("-r", "cmd_vel_in:=cmd_vel", "-r", "cmd_vel_out:=cmd_vel"), "equal_topics"),
+    ],
+)
+def test_a_bad_start_is_refused_in_one_line(rig, words, message):
+    assert rig.start("proxemic_guard", "run", "--ros-args", "-p", "vlm.enabled:=false", *words, "--").wait(60) == 2
+    assert message in rig.log
+    assert "Traceback" not in rig.log
+
+
+def test_play_keeps_to_its_namespace_unless_remapped(rig, tmp_path):
+    from support import save
+
+    for index in range(30):
+        save(tmp_path / f"{index}.jpg", "people-1")
+    rig.start("proxemic_guard", "run", settings=NO_VLM | {"camera.noise_free": True})
+    unasked = subprocess.Popen([sys.executable, "-m", "proxemic_guard", "play", tmp_path], env=rig.environment)
+    try:
+        rig.until(lambda: rig.node.count_publishers("/replay/image"), "the player")
+        assert not rig.node.count_publishers("/image")
+    finally:
+        unasked.terminate()
+        unasked.wait()
+    rig.start("proxemic_guard", "play", str(tmp_path), "--fps", "8")
+    assert rig.until(lambda: rig.verdict and rig.verdict.distance_m, "the person") == pytest.approx(1.9, rel=0.15)
