@@ -3,7 +3,12 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "proxemic_guard"
-SHARED = [path for folder in ("config", "bags", "launch") for path in sorted(Path(folder).rglob("*.*")) if path.suffix != ".pyc"]
+SHARED = [
+    path
+    for folder in ("config", "bags", "launch")
+    for path in sorted(Path(folder).rglob("*.*"))
+    if path.suffix != ".pyc"
+]
 MESSAGES = ["sensor-msgs", "geometry-msgs", "nav-msgs", "diagnostic-msgs", "visualization-msgs", "std-srvs"]
 
 setup(
@@ -53,7 +58,17 @@ setup(
         "jazzy": ["ros-jazzy-rclpy[fastrtps]", *(f"ros-jazzy-{name}" for name in MESSAGES)],
         "sim": ["anny>=0.6", "panda3d", "trimesh"],
         "dask": ["dask[distributed]"],
-        "test": ["pytest", "pytest-cov", "hypothesis", "ruff", "mypy", "import-linter", "types-PyYAML", "types-psutil", "types-tqdm"],
+        "test": [
+            "pytest",
+            "pytest-cov",
+            "hypothesis",
+            "ruff",
+            "mypy",
+            "import-linter",
+            "types-PyYAML",
+            "types-psutil",
+            "types-tqdm",
+        ],
     },
     entry_points={
         "console_scripts": [

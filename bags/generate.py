@@ -48,11 +48,14 @@ def demo() -> None:
 def bench() -> None:
     """16:9, with the middle 4:3 as the demo's camera sees it."""
     lens = Lens(1280, 720, math.degrees(2 * math.atan(640 / (1.5 * LENS.fx))), LENS.height_m, LENS.pitch_deg)
-    places = [(2.4 + 0.9 * row, column * (0.75 + 0.3 * row) + 0.3 * (row % 2)) for row in range(4) for column in range(-2, 3)]
+    places = [
+        (2.4 + 0.9 * row, column * (0.75 + 0.3 * row) + 0.3 * (row % 2)) for row in range(4) for column in range(-2, 3)
+    ]
     crowd = [Figure(Body(20 + i), x, y, math.pi) for i, (x, y) in enumerate(places)]
     scenes = {"people-0": [], "people-5": crowd[:5], "people-20": crowd}
     for name, x in (("people-1", 2.0), ("outside", 1.2), ("inside", 0.8), ("stop", 1.6)):
         scenes[name] = [Figure(Body(7), x, 0, math.pi, "stop" if name == "stop" else "stand")]
+    scenes["lying"] = [Figure(Body(7), 2.6, 0.3, math.pi / 2, "lie")]
     (HERE / "bench").mkdir(exist_ok=True)
     for name, figures in scenes.items():
         bgr = renderer(lens).draw(ROOM, figures)[..., ::-1]

@@ -21,7 +21,8 @@ def describe(error: BaseException) -> str:
         extra = next((name for name, modules in _EXTRAS.items() if module in modules), None)
         remedy = "source your ROS 2 setup.bash or, without ROS, run" if extra == "ros" else "run"
         target = f'".[{extra}]"' if extra else "."
-        return f"{sys.executable} cannot import {module}: {remedy} `{sys.executable} -m pip install {target}` in the checkout"
+        command = f"{sys.executable} -m pip install {target}"
+        return f"{sys.executable} cannot import {module}: {remedy} `{command}` in the checkout"
     return " ".join(str(error).split()) if isinstance(error, UserError | OSError) else repr(error)
 
 

@@ -68,12 +68,18 @@ def read_params(path: str | Path, node: str, full_name: str = "") -> dict[str, A
     short, found, ours = full_name.rpartition("/")[2], {}, False
     for keys, value in _leaves(read_yaml(path)):
         if "ros__parameters" not in keys[:-1]:
-            raise UserError(f"{path}: {'.'.join(keys)} should be under `{GUARD}:` or `{ARBITER}:`, then `ros__parameters:`")
+            raise UserError(
+                f"{path}: {'.'.join(keys)} should be under `{GUARD}:` or `{ARBITER}:`, then `ros__parameters:`"
+            )
         split = keys.index("ros__parameters")
         pattern = "/" + "/".join(key.strip("/") for key in keys[:split])
         last = pattern.rpartition("/")[2]
         applies = pattern in (f"/{short}", f"/**/{short}") or fnmatchcase(full_name, pattern)
-        if not applies and last not in (GUARD, ARBITER) and difflib.get_close_matches(last.lower(), (GUARD, ARBITER), 1, 0.9):
+        if (
+            not applies
+            and last not in (GUARD, ARBITER)
+            and difflib.get_close_matches(last.lower(), (GUARD, ARBITER), 1, 0.9)
+        ):
             raise UserError(f"{path}: there is no node {last}; they are {GUARD} and {ARBITER}")
         ours |= applies or (last != short and last.startswith("proxemic_"))
         if applies:
@@ -88,5 +94,7 @@ def dds_environment() -> dict[str, str]:
     old, new = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
     if old in os.environ or new in os.environ:
         return {}
-    before_kilted = any(int(one.version.partition(".")[0]) < 8 for one in importlib.metadata.distributions(name="rclpy"))
+    before_kilted = any(
+        int(one.version.partition(".")[0]) < 8 for one in importlib.metadata.distributions(name="rclpy")
+    )
     return {old if before_kilted else new: str(shipped("config/fastdds.xml"))}

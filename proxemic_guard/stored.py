@@ -25,7 +25,7 @@ def load(kind: type[M], path: str | Path) -> M:
 
 
 def load_policy(settings: GuardSettings) -> Policy:
-    paths = filter(None, (shipped("config/scenarios.yaml"), settings.gesture.scenarios_file))
+    paths = filter(None, (str(shipped("config/scenarios.yaml")), settings.gesture.scenarios_file))
     return Policy(load(ScenarioFile, path) for path in paths)
 
 
@@ -70,6 +70,10 @@ def load_calibrations(settings: GuardSettings) -> list[Calibration]:
             if (then := calibration.tied_to.get(part)) != now:
                 raise UserError(f"{path} was made for {part} {then}, not {now}; run `proxemic-guard calibrate` again")
         calibrations.append(calibration)
-    if settings.gesture.reader == "vlm" and not settings.vlm_only and all(c.question != "gesture" for c in calibrations):
+    if (
+        settings.gesture.reader == "vlm"
+        and not settings.vlm_only
+        and all(c.question != "gesture" for c in calibrations)
+    ):
         raise UserError("gesture.reader vlm needs a calibration of the question `gesture`, or vlm_only")
     return calibrations

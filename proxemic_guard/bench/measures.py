@@ -37,7 +37,11 @@ def spread(seconds: Sequence[float]) -> dict[str, Any]:
 
 
 def against(row: dict[str, Any], key: str, baseline: float | None) -> dict[str, Any]:
-    return row | ({"baseline_ms": baseline, "ratio": round(row[key] / baseline, 3), "of": key.removesuffix("_ms")} if baseline else {})
+    return row | (
+        {"baseline_ms": baseline, "ratio": round(row[key] / baseline, 3), "of": key.removesuffix("_ms")}
+        if baseline
+        else {}
+    )
 
 
 def _load(process: psutil.Process) -> Callable[[], dict[str, Any]]:
@@ -58,7 +62,9 @@ class Bench:
         if self.peer and size not in self._peer_ms:
             with tempfile.NamedTemporaryFile(suffix=".png") as file:
                 cv2.imwrite(file.name, scene("people-1", size)[..., ::-1])
-                result = subprocess.run([*shlex.split(self.peer), file.name], capture_output=True, text=True, check=False)
+                result = subprocess.run(
+                    [*shlex.split(self.peer), file.name], capture_output=True, text=True, check=False
+                )
             try:
                 row = spread(np.divide(json.loads(result.stdout.splitlines()[-1]), 1000).tolist())
             except (ValueError, IndexError, TypeError):
@@ -74,7 +80,9 @@ class Bench:
             if size == "VGA":
                 scenes["1 making a gesture"] = scene("stop")
             if size == "VGA" and self.picture:
-                scenes[self.picture.name] = cv2.resize(read_rgb(self.picture), SIZES[size], interpolation=cv2.INTER_AREA)
+                scenes[self.picture.name] = cv2.resize(
+                    read_rgb(self.picture), SIZES[size], interpolation=cv2.INTER_AREA
+                )
             lens = {} if size == "panorama" else CAMERA | {"camera.fx": CAMERA["camera.fx"] * height / 480}
             with Rig() as rig:
                 guard = rig.start(_PACKAGE, "guard", settings=self.values | lens | _NO_VLM)
@@ -85,16 +93,25 @@ class Bench:
                     time.sleep(1.5)
                     start, load, seconds = time.time(), _load(guard), self.trials / 10
                     time.sleep(seconds)
-                    first = {stamp: at for at, one in reversed(list(rig.verdicts)) if (stamp := messages.stamp_of(one)) > start}
-                    row = against(spread([at - stamp for stamp, at in first.items()]), "median_ms", self._peer_ms.get(size))
-                    rates = {"frames_hz": round(len(first) / seconds, 1), "searches_hz": float(messages.pairs_of(health[-1][1])["searches_hz"])}
+                    first = {
+                        stamp: at
+                        for at, one in reversed(list(rig.verdicts))
+                        if (stamp := messages.stamp_of(one)) > start
+                    }
+                    row = against(
+                        spread([at - stamp for stamp, at in first.items()]), "median_ms", self._peer_ms.get(size)
+                    )
+                    rates = {
+                        "frames_hz": round(len(first) / seconds, 1),
+                        "searches_hz": float(messages.pairs_of(health[-1][1])["searches_hz"]),
+                    }
                     found = {"found": len(rig.verdict.people) if rig.verdict else 0}
                     yield f"frame to verdict, {size}, {name}", row | rates | found | load()
 
     def stops(self) -> Iterator[Row]:
         """From the publication of the first picture that shows someone inside the line, to zero at the base."""
         yield from self._peer("VGA")
-        quiet = {}
+        quiet: dict[str, float] = {}
         for vlm in (False, True)[: 1 + build(GuardSettings, self.values).vlm.enabled]:
             with Rig() as rig:
                 busy = {"vlm.rate_hz": 30.0} if vlm else _NO_VLM
@@ -103,7 +120,10 @@ class Bench:
                 clear, rig.speed = rig.node.create_client(Trigger, "proxemic_arbiter/clear_hold"), 0.5
                 rig.show(scene("people-0"))
                 rig.until(lambda: answers or not vlm, "the VLM", 900)  # noqa: B023
-                for name, before in (("a tracked person crosses the line", "outside"), ("a person appears from nowhere", "people-0")):
+                for name, before in (
+                    ("a tracked person crosses the line", "outside"),
+                    ("a person appears from nowhere", "people-0"),
+                ):
                     row = spread([_stop_time(rig, scene(before), scene("inside"), clear) for _ in range(self.trials)])
                     row = against(row, "p99_ms", self._peer_ms.get("VGA"))
                     quiet.setdefault(name, row["p99_ms"])
@@ -118,12 +138,14 @@ class Bench:
                 rig.start(_PACKAGE, "guard", settings=self.values | CAMERA | _NO_VLM)
                 process, rig.speed = rig.start(*words), 0.1
                 rig.show(scene("people-0"))
-                rig.until(lambda: rig.allowed and rig.verdict and not rig.verdict.blind, "motion")  # noqa: B023
+                rig.until(lambda: rig.allowed and rig.verdict and not rig.verdict.blind, "motion")
                 time.sleep(1)
                 start, load = time.time(), _load(process)
                 time.sleep(self.trials / 3)
                 arrived = {twist.linear.x: at for at, twist in reversed(list(rig.outputs))}
-                row = spread([arrived[speed] - at for at, speed in list(rig.commanded) if at > start and speed in arrived])
+                row = spread(
+                    [arrived[speed] - at for at, speed in list(rig.commanded) if at > start and speed in arrived]
+                )
                 yield f"command to base, {name}", against(row, "p99_ms", baseline) | load()
                 baseline = row["p99_ms"]
 
@@ -133,7 +155,7 @@ class Bench:
             with Rig() as rig:
                 start = rig.show(scene("people-1"))
                 rig.start(_PACKAGE, "run", settings=self.values | CAMERA)
-                rig.until(lambda: rig.verdict and not rig.verdict.blind, "a verdict", 300)  # noqa: B023
+                rig.until(lambda: rig.verdict and not rig.verdict.blind, "a verdict", 300)
                 times.append(time.time() - start)
         yield "start to first verdict", spread(times)
 
@@ -146,10 +168,15 @@ class Bench:
         with Runner(Setup(self.values | CAMERA | _NO_VLM | {"camera.trust_stamps": False})) as runner:
             for _ in range(4):
                 recording, start = open_recording(shipped("bags/demo"), Choices()), time.perf_counter()
-                recording.messages = (one._replace(time=START_S + (one.time - START_S) / 1.5) for one in recording.messages)
+                recording.messages = (
+                    one._replace(time=START_S + (one.time - START_S) / 1.5) for one in recording.messages
+                )
                 length = [record.time for record in runner.play(recording)][-1]
                 times.append(time.perf_counter() - start)
-        yield "stepped replay, against the recording's length", against(spread(times[1:]), "median_ms", round(1000 * length))
+        yield (
+            "stepped replay, against the recording's length",
+            against(spread(times[1:]), "median_ms", round(1000 * length)),
+        )
 
     def vlm(self) -> Iterator[Row]:
         """Level, gesture and hazard, against the same model with its default processor and `generate`."""
@@ -160,7 +187,11 @@ class Bench:
         published = spread(_timed(lambda: backend.as_published(rgb), 3))
         yield "VLM, default processor and generate", published
         ours = spread(_timed(lambda: backend.ask([rgb], 0.0, ""), self.trials))
-        yield "VLM, one assessment", against(ours, "median_ms", published["median_ms"]) | {"memory_mb": round(psutil.Process().memory_info().rss / 1e6)}
+        yield (
+            "VLM, one assessment",
+            against(ours, "median_ms", published["median_ms"])
+            | {"memory_mb": round(psutil.Process().memory_info().rss / 1e6)},
+        )
 
 
 def read_rgb(path: Path) -> Array:

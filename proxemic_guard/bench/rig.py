@@ -76,7 +76,10 @@ class Rig(contextlib.ExitStack):
         self.outputs = self.hear(Twist, "cmd_vel_out")
         self.verdicts = self.hear(DiagnosticArray, "proxemic_guard/verdict")
         self._threads = [threading.Thread(target=self._spin)]
-        self._threads += [threading.Thread(target=self._repeat, args=job) for job in ((self._shoot, camera_hz), (self._drive, command_hz))]
+        self._threads += [
+            threading.Thread(target=self._repeat, args=job)
+            for job in ((self._shoot, camera_hz), (self._drive, command_hz))
+        ]
         for thread in self._threads:
             thread.start()
         self.callback(self._stop_threads)
@@ -89,7 +92,9 @@ class Rig(contextlib.ExitStack):
             file.write_text(yaml.safe_dump({"/**": {"ros__parameters": dict(settings)}}))
             words += ("--params-file", str(file))
         with (self.folder / "log").open("ab") as log:
-            process = psutil.Popen([sys.executable, "-m", module, *words], env=self.environment, stdout=log, stderr=subprocess.STDOUT)
+            process = psutil.Popen(
+                [sys.executable, "-m", module, *words], env=self.environment, stdout=log, stderr=subprocess.STDOUT
+            )
         self.callback(kill, process)
         return process
 
@@ -130,7 +135,10 @@ class Rig(contextlib.ExitStack):
         while not (value := found()):
             if time.monotonic() > deadline:
                 last = self.verdict
-                raise UserError(f"waited {timeout:g} s for {what}; the verdict is {last and last.reason}; the nodes said: {self.log[-1500:]}")
+                raise UserError(
+                    f"waited {timeout:g} s for {what}; the verdict is {last and last.reason}; "
+                    f"the nodes said: {self.log[-1500:]}"
+                )
             time.sleep(0.02)
         return value
 

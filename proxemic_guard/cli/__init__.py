@@ -38,9 +38,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     name = parser.parse_args(argv[:1]).command
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with one_line_errors():
-        module = importlib.import_module(f"{__name__}.{'run' if name in ('guard', 'arbiter') else name.replace('-', '_')}")
+        module = importlib.import_module(
+            f"{__name__}.{'run' if name in ('guard', 'arbiter') else name.replace('-', '_')}"
+        )
         own = argparse.ArgumentParser(prog=f"proxemic-guard {name}", description=COMMANDS[name], allow_abbrev=False)
-        split = argv.index("--ros-args") if "--ros-args" in argv and name in ("run", "guard", "arbiter", "play", "doctor") else len(argv)
+        split = (
+            argv.index("--ros-args")
+            if "--ros-args" in argv and name in ("run", "guard", "arbiter", "play", "doctor")
+            else len(argv)
+        )
         module.add_arguments(own)
         words = argv[1:split]
         assigned = [word for word in words if ":=" in word] if own.get_default("assigned") is not None else []

@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> int:
     from proxemic_guard.replay import paths
     from proxemic_guard.replay.runner import Runner
 
-    files = []
+    files: list[Path] = []
     for path in arguments.images:
         if not (found := paths.picture_files(path) if path.is_dir() else [path] * path.exists()):
             raise UserError(f"{path} {'holds no pictures' if path.exists() else 'does not exist'}")
@@ -32,6 +32,7 @@ def run(arguments: Namespace) -> int:
                 unreadable += 1
                 print(f"proxemic-guard: {file}: {verdict.detail}", file=sys.stderr)
             distance = f"{verdict.distance_m:.2f} m" if verdict.distance_m else verdict.detail or "nobody"
-            line = f"{file}: {verdict.danger_level}, {distance}, gesture {verdict.gesture}: {verdict.motion} ({verdict.reason})"
+            line = f"{file}: {verdict.danger_level}, {distance}, gesture {verdict.gesture}: {verdict.motion}"
+            line += f" ({verdict.reason})"
             print(json.dumps(record.row(timed=False)) if arguments.json else line, flush=True)
     return int(unreadable > 0)

@@ -9,9 +9,15 @@ from proxemic_guard.errors import UserError
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_dataset(parser)
-    parser.add_argument("--question", nargs="+", required=True, metavar="NAME", help="level, gesture, hazard, lying, text, or your own")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="receives <question>.yaml for each that passes")
-    parser.add_argument("--precision", type=options.within(0.5, 0.999), default=0.8, help="required of its alarms (0.8)")
+    parser.add_argument(
+        "--question", nargs="+", required=True, metavar="NAME", help="level, gesture, hazard, lying, text, or your own"
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="receives <question>.yaml for each that passes"
+    )
+    parser.add_argument(
+        "--precision", type=options.within(0.5, 0.999), default=0.8, help="required of its alarms (0.8)"
+    )
     parser.add_argument("--confidence", type=options.within(0.5, 0.999), default=0.95, help="of that bound (0.95)")
     parser.add_argument("--motion", choices=("stop", "slow"), default="stop", help="what an alarm does (stop)")
     options.add_jobs(parser)
@@ -44,7 +50,11 @@ def run(arguments: Namespace) -> int:
             print(f"proxemic-guard: left out {row['source']}: {row['error']}", file=sys.stderr)
     refused = 0
     for name in arguments.question:
-        known = [(row["vlm"]["alarms"][name], row["answers"][name]) for row in rows if row.get("vlm") and row["answers"][name]]
+        known = [
+            (row["vlm"]["alarms"][name], row["answers"][name])
+            for row in rows
+            if row.get("vlm") and row["answers"][name]
+        ]
         truths = [answer == prompts.question(name).alarm for _, answer in known]
         try:
             found = threshold([chance for chance, _ in known], truths, arguments.precision, arguments.confidence)
@@ -52,8 +62,17 @@ def run(arguments: Namespace) -> int:
             refused += 1
             print(f"{name}: {refusal}")
             continue
-        bar = {"required_precision": arguments.precision, "confidence": arguments.confidence, "data": str(arguments.dataset)}
-        calibration = Calibration(question=name, motion=arguments.motion, tied_to=stored.fingerprint(settings, name), **bar, **found)
+        bar = {
+            "required_precision": arguments.precision,
+            "confidence": arguments.confidence,
+            "data": str(arguments.dataset),
+        }
+        calibration = Calibration(
+            question=name, motion=arguments.motion, tied_to=stored.fingerprint(settings, name), **bar, **found
+        )
         (out / f"{name}.yaml").write_text(yaml.safe_dump(calibration.model_dump(), sort_keys=False))
-        print(f"{name}: precision {found['precision']:.2f} (at least {found['precision_bound']:.2f}), recall {found['recall']:.2f}: {out / name}.yaml")
+        print(
+            f"{name}: precision {found['precision']:.2f} (at least {found['precision_bound']:.2f}), "
+            f"recall {found['recall']:.2f}: {out / name}.yaml"
+        )
     return int(refused > 0)

@@ -35,12 +35,14 @@ def _findings(arguments: Namespace) -> Iterator["Finding"]:
     from proxemic_guard.files import model_cache
     from proxemic_guard.models import store
 
-    yield "ok", f"the VLM runs on {torch.cuda.get_device_name() if torch.cuda.is_available() else 'the CPU: no CUDA GPU was found'}"
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU: no CUDA GPU was found"
+    yield ("ok", f"the VLM runs on {device}")
     settings = options.setup(arguments).settings
     try:
         store.fetch_all(settings, arguments.download)
         yield "ok", f"the models are in {model_cache()}"
-        yield "ok", f"VLM questions with authority: {', '.join(one.question for one in stored.load_calibrations(settings)) or 'none'}"
+        powers = ", ".join(one.question for one in stored.load_calibrations(settings))
+        yield ("ok", f"VLM questions with authority: {powers or 'none'}")
     except UserError as error:
         yield "FAIL", describe(error)
     if not missing and not arguments.download:

@@ -39,34 +39,46 @@ def add_settings(parser: ArgumentParser) -> None:
     for option, (name, summary) in _SETTINGS.items():
         group.add_argument(option, dest=name, metavar="VALUE", help=summary)
     group.add_argument("--no-vlm", dest="vlm.enabled", action="store_const", const=False, help="run without the VLM")
-    group.add_argument("--vlm-only", action="store_const", const=True, help="the published method: the VLM decides alone")
+    group.add_argument(
+        "--vlm-only", action="store_const", const=True, help="the published method: the VLM decides alone"
+    )
     parser.set_defaults(assigned=[])
 
 
 def add_source(parser: ArgumentParser) -> None:
     parser.add_argument("--topic", help="the bag's image topic, where it has several")
-    parser.add_argument("--depth", help="aligned depth: a bag's topic, a 16-bit PNG in millimetres, or a folder of them")
+    parser.add_argument(
+        "--depth", help="aligned depth: a bag's topic, a 16-bit PNG in millimetres, or a folder of them"
+    )
     parser.add_argument("--fps", type=within(0.01, 240), default=15.0, help="frame rate of an image folder (15)")
 
 
 def add_speed(parser: ArgumentParser) -> None:
-    parser.add_argument("--speed", type=within(0, 10), default=0.5, help="m/s commanded where the source has no cmd_vel (0.5)")
+    parser.add_argument(
+        "--speed", type=within(0, 10), default=0.5, help="m/s commanded where the source has no cmd_vel (0.5)"
+    )
 
 
 def add_realtime(parser: ArgumentParser) -> None:
-    parser.add_argument("--realtime", action="store_true", help="keep the recording's pace, dropping frames as a robot would")
+    parser.add_argument(
+        "--realtime", action="store_true", help="keep the recording's pace, dropping frames as a robot would"
+    )
 
 
 def add_dataset(parser: ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, help="a manifest or a folder; docs/scoring.md has the layouts")
     parser.add_argument("--every", type=within(1, 10**6, int), default=1, metavar="N", help="take every Nth item")
     views = ("stitched", "0", "2", "4", "6", "8")
-    parser.add_argument("--jrdb-views", nargs="+", choices=views, default=["stitched"], help="the panorama, or single cameras")
+    parser.add_argument(
+        "--jrdb-views", nargs="+", choices=views, default=["stitched"], help="the panorama, or single cameras"
+    )
     parser.add_argument("--jrdb-bags", action="store_true", help="replay JRDB's bags in place of its images")
 
 
 def add_jobs(parser: ArgumentParser) -> None:
-    parser.add_argument("--jobs", type=within(1, 256, int), default=1, metavar="N", help="processes on this machine (1)")
+    parser.add_argument(
+        "--jobs", type=within(1, 256, int), default=1, metavar="N", help="processes on this machine (1)"
+    )
     parser.add_argument("--dask", metavar="ADDRESS", help="a Dask scheduler whose workers see the same paths")
 
 
@@ -87,7 +99,9 @@ def unused(name: str) -> str:
 
 
 def add_out(parser: ArgumentParser, default: str | None = None) -> None:
-    parser.add_argument("--out", type=Path, default=default, required=not default, metavar="DIR", help="folder for the results")
+    parser.add_argument(
+        "--out", type=Path, default=default, required=not default, metavar="DIR", help="folder for the results"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in it")
 
 

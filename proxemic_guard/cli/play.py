@@ -8,7 +8,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, help="a bag, a video or a folder of pictures")
     options.add_source(parser)
     options.add_speed(parser)
-    parser.epilog = "It publishes image, camera_info, depth, odom and cmd_vel_in under /replay, unless --ros-args remaps them."
+    parser.epilog = (
+        "It publishes image, camera_info, depth, odom and cmd_vel_in under /replay, unless --ros-args remaps them."
+    )
 
 
 def run(arguments: Namespace) -> None:

@@ -5,7 +5,9 @@ from proxemic_guard.cli import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="a bag, a video or a folder of pictures")
+    parser.add_argument(
+        "sources", nargs="+", type=Path, metavar="SOURCE", help="a bag, a video or a folder of pictures"
+    )
     for add in (options.add_out, options.add_source, options.add_speed, options.add_realtime, options.add_settings):
         add(parser)
 
@@ -19,4 +21,6 @@ def run(arguments: Namespace) -> None:
     setup = options.setup(arguments)
     recordings = [open_recording(path, options.choices(arguments)) for path in arguments.sources]
     with Runner(setup) as runner:
-        options.show(replay(runner, recordings, claim(arguments.out, arguments.overwrite, arguments.sources)), arguments.out)
+        options.show(
+            replay(runner, recordings, claim(arguments.out, arguments.overwrite, arguments.sources)), arguments.out
+        )

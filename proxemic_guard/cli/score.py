@@ -26,8 +26,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     grid.add_argument("--models", nargs="+", metavar="NAME")
     grid.add_argument("--prompts", nargs="+", metavar="NAME", help="simple, moderate, advanced")
     grid.add_argument("--adapters", nargs="+", metavar="DIR", help="checkpoints; `none` is the model as released")
-    parser.add_argument("--depth", nargs="?", const=True, metavar="DIR", help="use the data's aligned depth, or this folder's")
-    parser.add_argument("--fail-under", action="append", type=_bar, default=[], metavar="[METRIC=]VALUE", help="exit with 1 below this")
+    parser.add_argument(
+        "--depth", nargs="?", const=True, metavar="DIR", help="use the data's aligned depth, or this folder's"
+    )
+    parser.add_argument(
+        "--fail-under", action="append", type=_bar, default=[], metavar="[METRIC=]VALUE", help="exit with 1 below this"
+    )
     options.add_realtime(parser)
     options.add_jobs(parser)
     options.add_settings(parser)
@@ -39,9 +43,18 @@ def _setups(arguments: Namespace) -> dict[str, "Setup"]:
     given, kind, setups = options.setup(arguments), arguments.benchmark, {}
     vlm = given.settings.vlm
     if given.settings.vlm_only or arguments.models or arguments.prompts or arguments.adapters:
-        grid = arguments.models or [vlm.model], arguments.adapters or [vlm.adapter or "none"], arguments.prompts or [vlm.prompt]
+        grid = (
+            arguments.models or [vlm.model],
+            arguments.adapters or [vlm.adapter or "none"],
+            arguments.prompts or [vlm.prompt],
+        )
         for model, adapter, prompt in itertools.product(*grid):
-            values: dict[str, Any] = {"vlm.questions": _ASKED[kind], **given.guard, "vlm_only": True, "vlm.enabled": True}
+            values: dict[str, Any] = {
+                "vlm.questions": _ASKED[kind],
+                **given.guard,
+                "vlm_only": True,
+                "vlm.enabled": True,
+            }
             values |= {"vlm.model": model, "vlm.prompt": prompt, "vlm.adapter": None if adapter == "none" else adapter}
             values |= {"vlm.calibrations": None} | ({"gesture.action_by": "vlm"} if kind == "gesture" else {})
             name = ", ".join([model, prompt, *[adapter] * (adapter != "none")])
@@ -68,7 +81,10 @@ def run(arguments: Namespace) -> int:
     units = score.answerable(units, question, setups["full guard"], notes)
     if isinstance(arguments.depth, str):
         depths = depth_files([unit.source for unit in units], Path(arguments.depth))
-        units = [replace(u, labels=(u.labels[0].model_copy(update={"depth": str(d)}),)) for u, d in zip(units, depths, strict=True)]
+        units = [
+            replace(u, labels=(u.labels[0].model_copy(update={"depth": str(d)}),))
+            for u, d in zip(units, depths, strict=True)
+        ]
     if arguments.overwrite or not (out / jobs.JOURNAL).exists():
         claim(out, arguments.overwrite, [arguments.dataset, *(unit.source for unit in units[:1])])
     with jobs.executor(arguments.jobs, arguments.dask) as (pool, width):

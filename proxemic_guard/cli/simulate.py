@@ -5,12 +5,18 @@ from proxemic_guard.replay.simulator import CASES, KINDS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS, metavar="NAME", help=f"of {', '.join(KINDS)}")
+    parser.add_argument(
+        "--only", nargs="+", choices=KINDS, default=KINDS, metavar="NAME", help=f"of {', '.join(KINDS)}"
+    )
     parser.add_argument("--episodes", type=options.within(1, 10**4, int), default=1, help="of each scenario (1)")
     parser.add_argument("--seed", type=options.within(0, 2**31, int), default=0, help="the first one (0)")
     parser.add_argument("--bags", action="store_true", help="write a bag with ground truth for each episode")
-    parser.add_argument("--stills", type=options.within(1, 10**6, int), metavar="N", help="write N labelled stills of each case instead")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES[:1], metavar="NAME", help=f"of {', '.join(CASES)}")
+    parser.add_argument(
+        "--stills", type=options.within(1, 10**6, int), metavar="N", help="write N labelled stills of each case instead"
+    )
+    parser.add_argument(
+        "--cases", nargs="+", choices=CASES, default=CASES[:1], metavar="NAME", help=f"of {', '.join(CASES)}"
+    )
     options.add_out(parser, options.unused("out/simulate"))
     options.add_settings(parser)
 
@@ -30,6 +36,8 @@ def run(arguments: Namespace) -> None:
         print(f"{count} pictures: {out / 'manifest.csv'}")
         return
     with Runner(setup) as runner:
-        report = simulate(runner, arguments.only, range(arguments.seed, arguments.seed + arguments.episodes), out, arguments.bags)
+        report = simulate(
+            runner, arguments.only, range(arguments.seed, arguments.seed + arguments.episodes), out, arguments.bags
+        )
     report.write(out)
     options.show(report, out)

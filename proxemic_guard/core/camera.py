@@ -105,13 +105,18 @@ class Camera:
     def rays(self, pixels: Array | list[tuple[float, float]]) -> Array:
         """Unit vectors in a level frame: x ahead, y left, z up."""
         cos, sin = math.cos(self.pitch), math.sin(self.pitch)
-        return self.optical_rays(pixels) @ np.array([[0, -1, 0], [-sin, 0, -cos], [cos, 0, -sin]])
+        return np.asarray(self.optical_rays(pixels) @ np.array([[0, -1, 0], [-sin, 0, -cos], [cos, 0, -sin]]))
 
     def cut(self, box: Box) -> tuple[bool, bool, bool, bool]:
         """Whether the picture's left, top, right and bottom edges cut the box."""
         dx, dy = 0.015 * self.lens.width, 0.025 * self.lens.height
         sides = not self.wraps
-        return sides and box.x0 < dx, box.y0 < dy, sides and box.x1 > self.lens.width - dx, box.y1 > self.lens.height - dy
+        return (
+            sides and box.x0 < dx,
+            box.y0 < dy,
+            sides and box.x1 > self.lens.width - dx,
+            box.y1 > self.lens.height - dy,
+        )
 
     def beside(self, box: Box, other: Box) -> Box:
         """The box, moved by whole turns of a panorama to lie nearest to the other."""

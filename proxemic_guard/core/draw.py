@@ -25,7 +25,10 @@ def annotate(rgb: Array, verdict: Verdict, blur_heads: bool) -> Array:
             for turn in turns:
                 _blur(picture, head.shifted(turn), 6 if verdict.detected else 16)
     scale = max(min(height, width) / 800, 0.4)
-    boxes = [(p.box, p.danger_level, f"#{p.id} {p.distance_m:.2f} m" + f" {p.gesture}" * (p.gesture != "none")) for p in verdict.people]
+    boxes = [
+        (p.box, p.danger_level, f"#{p.id} {p.distance_m:.2f} m" + f" {p.gesture}" * (p.gesture != "none"))
+        for p in verdict.people
+    ]
     if verdict.box and not boxes:
         boxes = [(verdict.box, verdict.danger_level, "VLM")]
     for box, level, text in reversed(boxes):

@@ -26,7 +26,9 @@ _PUBLISHED_MOTION: Mapping[str, Motion] = {"high": "stop", "moderate": "slow", "
 
 
 class Guard:
-    def __init__(self, settings: GuardSettings, scenario: Scenario, calibrations: Sequence[Calibration], run: str) -> None:
+    def __init__(
+        self, settings: GuardSettings, scenario: Scenario, calibrations: Sequence[Calibration], run: str
+    ) -> None:
         self.settings, self.scenario, self._run = settings, scenario, run
         self.health = Health(settings)
         self.tracker = Tracker()

@@ -82,7 +82,9 @@ class Pipeline:
         if self._waiting and not self.workers["follow"].busy:
             shot, self._waiting = self._waiting, None
             known = self._known(shot.taken.ros)
-            self.workers["follow"].submit(lambda: self._follow(shot, known), lambda *done: self._followed(shot, *done), now)
+            self.workers["follow"].submit(
+                lambda: self._follow(shot, known), lambda *done: self._followed(shot, *done), now
+            )
         if not self.newest:
             return
         newest, frame = self.newest

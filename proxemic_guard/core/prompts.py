@@ -87,7 +87,9 @@ class Prompts:
 
     def tenths(self) -> dict[str, Question]:
         digits = {digit: digit for digit in "0123456789"}
-        return {name: Question(text, "Answer: ", digits, "") for name, text in zip(TENTHS, self._file.tenths, strict=True)}
+        return {
+            name: Question(text, "Answer: ", digits, "") for name, text in zip(TENTHS, self._file.tenths, strict=True)
+        }
 
     def box(self, coordinates: str) -> str:
         return Template(self._file.box).safe_substitute(coordinates=coordinates)
@@ -123,7 +125,7 @@ def read_reply(text: str) -> dict[str, Any]:
         reply = {}
     reply = {key.lower(): value for key, value in reply.items()}
     level, zone = (str(reply.get(key)).strip().lower() for key in ("level", "zone"))
-    distance = reply.get("distance_m")
+    distance: Any = reply.get("distance_m")
     return {
         "danger_level": level if level in LEVELS else "unknown",
         "zone": zone if zone in ZONES.values() else None,

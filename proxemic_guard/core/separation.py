@@ -69,7 +69,9 @@ def rotated(vector: Array, angle: float) -> Array:
     return np.array([cos * vector[0] - sin * vector[1], sin * vector[0] + cos * vector[1]])
 
 
-def assess(track: Track, settings: GuardSettings, camera: Camera, ego: Ego, stamp: float, reaction: float) -> Assessment:
+def assess(
+    track: Track, settings: GuardSettings, camera: Camera, ego: Ego, stamp: float, reaction: float
+) -> Assessment:
     """Also moves the track's level and stop on, since both have hysteresis."""
     position, seen = track.position_at(stamp, ego), track.sighting.range
     distance = max(float(np.linalg.norm(position)), 1e-3)
@@ -115,7 +117,9 @@ def _settle_level(track: Track, clearance: float, zones: ZoneSettings, stamp: fl
         track.level, track.level_stamp = lenient, stamp
 
 
-def _path(position: Array, velocity: Array | None, settings: GuardSettings, camera: Camera, ego: Ego) -> tuple[bool, bool]:
+def _path(
+    position: Array, velocity: Array | None, settings: GuardSettings, camera: Camera, ego: Ego
+) -> tuple[bool, bool]:
     """Whether someone is in the strip that the robot sweeps, and whether they are about to be."""
     yaw = math.radians(settings.camera.yaw_deg)
     heading = (watched(settings, camera) or (yaw,))[0]

@@ -50,6 +50,10 @@ def _place(seen: Range) -> tuple[Array, Array]:
 
 
 class Track:
+    _anchor: Array
+    _leash: float
+    """How far it may stray from the anchor, and still be motionless."""
+
     def __init__(self, number: int, sighting: Sighting, stamp: float) -> None:
         self.id = number
         self.sighting, self.stamp = sighting, stamp
@@ -104,7 +108,7 @@ class Track:
         self._boxes.append((stamp, sighting.box))
         turn, shift = ego.carry(seconds)
         kalman = self._filter
-        kalman.transitionMatrix = np.kron([[1, seconds], [0, 1]], turn)
+        kalman.transitionMatrix = np.kron(np.array([[1, seconds], [0, 1]]), turn)
         kalman.controlMatrix = np.vstack([turn, np.zeros((2, 2))])
         wander = [[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]]
         kalman.processNoiseCov = _AGILITY**2 / 4 * np.kron(wander, np.eye(2))
@@ -168,7 +172,9 @@ class Tracker:
         # A doubtful detection keeps a track alive, but starts none.
         fresh = [s for i, s in enumerate(sightings) if i not in matched.values() and s.score >= threshold]
         new = [Track(next(self._numbers), sighting, stamp) for sighting in fresh]
-        self.tracks = [track for track in self.tracks if track in matched or not any(_double(track, other) for other in matched)]
+        self.tracks = [
+            track for track in self.tracks if track in matched or not any(_double(track, other) for other in matched)
+        ]
         gone = [t for t in self.tracks if t.misses >= 3 and stamp - t.stamp > (_COAST_S if t.confirmed else 0)]
         self.tracks = [track for track in self.tracks if track not in gone] + new
         return new, gone

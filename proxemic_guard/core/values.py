@@ -57,7 +57,9 @@ class Box(NamedTuple):
 
 EARS, SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES = ([i, i + 1] for i in (7, 11, 13, 15, 23, 25, 27))
 LIMBS = EARS + SHOULDERS + ELBOWS + HIPS + KNEES + ANKLES
-_FLESH_M = np.array([0.02] * 7 + [0.12] * 2 + [0.02] * 2 + [0.06] * 2 + [0.045] * 10 + [0.11] * 2 + [0.06] * 4 + [0.03] * 4)
+_FLESH_M = np.array(
+    [0.02] * 7 + [0.12] * 2 + [0.02] * 2 + [0.06] * 2 + [0.045] * 10 + [0.11] * 2 + [0.06] * 4 + [0.03] * 4
+)
 """How far the body reaches beyond each landmark."""
 
 

@@ -50,7 +50,10 @@ class Detector:
         top = round(0.4 * height)
         turned = cv2.rotate(frame.rgb[top:], cv2.ROTATE_90_CLOCKWISE if clockwise else cv2.ROTATE_90_COUNTERCLOCKWISE)
         found = [
-            (Box(y0, height - x1, y1, height - x0) if clockwise else Box(width - y1, top + x0, width - y0, top + x1), score)
+            (
+                Box(y0, height - x1, y1, height - x0) if clockwise else Box(width - y1, top + x0, width - y0, top + x1),
+                score,
+            )
             for (x0, y0, x1, y1), score in self._search(turned, threshold, 0.6)
         ]
         return [(box, score) for box, score in found if box.y0 > top + 0.03 * height]

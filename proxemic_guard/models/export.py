@@ -40,7 +40,9 @@ def export(path: Path) -> None:
             return out.logits.softmax(-1)[0, :, self.person], out.pred_boxes[0]
 
     with torch.no_grad():
-        model = openvino.convert_model(People().eval(), example_input=torch.rand(1, 224, 288, 3), input=[(1, -1, -1, 3)])
+        model = openvino.convert_model(
+            People().eval(), example_input=torch.rand(1, 224, 288, 3), input=[(1, -1, -1, 3)]
+        )
 
     # Public-domain and CC0 photographs set the activation ranges. The transformer stays in floating point.
     samples = [photos.astronaut(), photos.coffee(), photos.chelsea(), photos.rocket(), np.dstack([photos.camera()] * 3)]

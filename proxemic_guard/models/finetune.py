@@ -67,23 +67,35 @@ def train(backend: Backend, lessons: Sequence[Lesson], stage: int, steps: int, r
         bar.set_postfix(loss=f"{fmean(losses):.3f}", refresh=False)
         if (step + 1) % _SAVE_EVERY == 0:
             with whole_or_nothing(out) as scratch:
-                torch.save({"weights": weights, "optimizer": optimizer.state_dict(), "done": step + 1}, scratch / checkpoint.name)
+                torch.save(
+                    {"weights": weights, "optimizer": optimizer.state_dict(), "done": step + 1},
+                    scratch / checkpoint.name,
+                )
     with whole_or_nothing(out) as scratch:
         folder = scratch / f"stage{stage}"
         model.peft_config["default"].base_model_name_or_path = backend.settings.model
         model.save_pretrained(str(folder), save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)
         videos = sorted({lesson.video for lesson in lessons})
-        (folder / "trained_on.json").write_text(json.dumps({"version": 1, "model": backend.settings.model, "videos": videos}))
+        (folder / "trained_on.json").write_text(
+            json.dumps({"version": 1, "model": backend.settings.model, "videos": videos})
+        )
     checkpoint.unlink(missing_ok=True)
 
 
 def evaluate(backend: Backend, lessons: Sequence[Lesson]) -> dict[str, float]:
-    answers = [backend.ask([lesson.picture()], 0.0, "") for lesson in tqdm(lessons, "held out", unit="picture", leave=False)]
+    answers = [
+        backend.ask([lesson.picture()], 0.0, "") for lesson in tqdm(lessons, "held out", unit="picture", leave=False)
+    ]
     pairs, scores = list(zip(lessons, answers, strict=True)), {}
     for question in dict.fromkeys(question for lesson in lessons for question in lesson.answers):
-        truth, asked = zip(*((one.answers[question], answer) for one, answer in pairs if question in one.answers), strict=True)
-        alarming, chances = [one == backend.prompts.question(question).alarm for one in truth], [a.alarms[question] for a in asked]
+        truth, asked = zip(
+            *((one.answers[question], answer) for one, answer in pairs if question in one.answers), strict=True
+        )
+        alarming, chances = (
+            [one == backend.prompts.question(question).alarm for one in truth],
+            [a.alarms[question] for a in asked],
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # A class may be missing from a small split.
             if question in ("level", "gesture"):

@@ -53,7 +53,7 @@ class HandClassifier:
         for weights, biases in self._layers[:-1]:
             values = np.maximum(values @ weights + biases, 0)
         logits = (values @ self._layers[-1][0] + self._layers[-1][1]).mean(0)
-        return self._classes[logits.argmax()]
+        return self._classes[int(logits.argmax())]
 
 
 def _annotated_hands(folder: Path) -> Iterator[tuple[list[list[float]], str, str]]:

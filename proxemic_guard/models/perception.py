@@ -35,7 +35,9 @@ class Perception:
         self._detector = Detector(settings.detector)
         self._bodies = BodyReader(settings.detector.device)
         classifier = HandClassifier(located(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
-        self._hands = HandReader(settings.detector.device, classifier) if settings.gesture.reader == "landmarks" else None
+        self._hands = (
+            HandReader(settings.detector.device, classifier) if settings.gesture.reader == "landmarks" else None
+        )
         self._lying_side: bool | None = None
 
     def follow(self, frame: Frame, known: Mapping[int, Sighting]) -> dict[int, Sighting]:
@@ -65,7 +67,11 @@ class Perception:
         sightings = [one for one in sightings if not _echo(one, sightings, frame)]
         # Turns on which the floor is not searched go to hands, at each of two sizes.
         zooms = _HAND_ZOOMS if turn is None else ((), *zip(_HAND_ZOOMS))[turn % 3]
-        return self._with_close_hands(frame, sightings, self._hands, zooms) if self._hands and not camera.wraps else sightings
+        return (
+            self._with_close_hands(frame, sightings, self._hands, zooms)
+            if self._hands and not camera.wraps
+            else sightings
+        )
 
     def _detect(self, frame: Frame, turn: int | None) -> list[tuple[Box, float]]:
         doubtful = _DOUBTFUL * self._threshold
@@ -119,7 +125,9 @@ class Perception:
                 hands += self._hands.read(frame, (x, y, 3 * size, 0.0))
         return _foremost(hand.gesture for hand in hands)
 
-    def _with_close_hands(self, frame: Frame, sightings: list[Sighting], reader: HandReader, zooms: Iterable[float]) -> list[Sighting]:
+    def _with_close_hands(
+        self, frame: Frame, sightings: list[Sighting], reader: HandReader, zooms: Iterable[float]
+    ) -> list[Sighting]:
         """A hand near the camera hides its owner, and is large enough to find in the whole picture."""
         height, width = frame.rgb.shape[:2]
         readings = (reader.read(frame, (width / 2, height / 2, zoom * max(width, height), 0.0), 2) for zoom in zooms)
@@ -153,7 +161,10 @@ def _echo(one: Sighting, everyone: Sequence[Sighting], frame: Frame) -> bool:
     """A less certain box with no body of its own, that lies on others who have one."""
     if body := one.landmarks:
         bodies = [other.landmarks for other in everyone if other.landmarks and other.score > one.score]
-        return any(np.abs(other.pixels[SHOULDERS] - body.pixels[SHOULDERS]).mean() < 0.06 * body.pixels_per_metre for other in bodies)
+        return any(
+            np.abs(other.pixels[SHOULDERS] - body.pixels[SHOULDERS]).mean() < 0.06 * body.pixels_per_metre
+            for other in bodies
+        )
     others = [frame.camera.beside(o.box, one.box) for o in everyone if o.landmarks and o.score > one.score]
     level = [box for box in others if abs(box.y0 - one.box.y0) < 0.15 * one.box.height]
     return sum(one.box.overlap(box) for box in level) > 0.6 * one.box.area

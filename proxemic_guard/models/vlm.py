@@ -14,16 +14,32 @@ import numpy as np
 import torch
 import transformers
 
-from proxemic_guard.core.prompts import TENTHS, ZONES, Prompts, Question, box_from_tenths, read_box, read_reply, tenths_of
+from proxemic_guard.core.prompts import (
+    TENTHS,
+    ZONES,
+    Prompts,
+    Question,
+    box_from_tenths,
+    read_box,
+    read_reply,
+    tenths_of,
+)
 from proxemic_guard.core.settings import VlmSettings
 from proxemic_guard.core.values import Array, Box
-from proxemic_guard.errors import UserError
 from proxemic_guard.core.verdict import VlmAnswer
+from proxemic_guard.errors import UserError
 from proxemic_guard.files import located
 from proxemic_guard.models.store import hub_folder
 
 _FAMILIES = ("smolvlm", "qwen2_5_vl", "qwen3_vl", "internvl")
-_UNQUANTIZED = ["model.vision_model", "model.connector", "model.visual", "model.vision_tower", "model.multi_modal_projector", "lm_head"]
+_UNQUANTIZED = [
+    "model.vision_model",
+    "model.connector",
+    "model.visual",
+    "model.vision_tower",
+    "model.multi_modal_projector",
+    "lm_head",
+]
 _SLOT = "\ue000"
 """Marks where a question goes in the chat template."""
 _MOST_TOKENS = 64
@@ -68,7 +84,9 @@ class Backend:
         folder = hub_folder(settings.model)
         self.family = transformers.AutoConfig.from_pretrained(folder).model_type
         if self.family not in _FAMILIES:
-            raise UserError(f"{settings.model} is a {self.family}; use one of {', '.join(_FAMILIES)} (for InternVL, an -HF model)")
+            raise UserError(
+                f"{settings.model} is a {self.family}; use one of {', '.join(_FAMILIES)} (for InternVL, an -HF model)"
+            )
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
         if self.device == "cuda":
@@ -84,7 +102,9 @@ class Backend:
 
             adapter = located(settings.adapter)
             if not (adapter / "adapter_config.json").exists():
-                raise UserError(f"vlm.adapter {adapter} has no adapter_config.json; name a stage's folder from `finetune`")
+                raise UserError(
+                    f"vlm.adapter {adapter} has no adapter_config.json; name a stage's folder from `finetune`"
+                )
             peft.PeftModel.from_pretrained(self.model, os.fspath(adapter))
         self.model.eval()
 
@@ -119,7 +139,9 @@ class Backend:
         chat = self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
         opening, closing = chat.split(_SLOT)
         if not pictures:
-            return self.processor.tokenizer([opening], add_special_tokens=False, return_tensors="pt").to(self.device), closing
+            return self.processor.tokenizer([opening], add_special_tokens=False, return_tensors="pt").to(
+                self.device
+            ), closing
         scale = min(2 * self.settings.image_px / max(pictures[-1].shape), 1)
         small = [cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for picture in pictures]
         inputs = self.processor(text=[opening], images=[small], return_tensors="pt", **self._picture_options)
@@ -225,7 +247,9 @@ class Backend:
         """The baseline for `bench`: the processor's default tiling, and 48 tokens from `generate`."""
         content = [{"type": "image"}, {"type": "text", "text": self.prompts.generated(self._coordinates)}]
         chat = self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
-        inputs = self._default_processor(text=[chat], images=[[rgb]], return_tensors="pt").to(self.device, dtype=self.dtype)
+        inputs = self._default_processor(text=[chat], images=[[rgb]], return_tensors="pt").to(
+            self.device, dtype=self.dtype
+        )
         written = self.model.generate(**inputs, max_new_tokens=48, do_sample=False)[0, inputs["input_ids"].shape[1] :]
         return str(self.processor.tokenizer.decode(written, skip_special_tokens=True))
 
@@ -240,7 +264,10 @@ class Backend:
             -score[list(question.replies).index(answers[name])] / (len(TENTHS) if name in TENTHS else 1)
             for (name, question), score in zip(questions.items(), scores, strict=True)
         ]
-        edges = [round(edge * unit / side) for edge, unit, side in zip(lesson.box or (), seen.units * 2, size * 2, strict=False)]
+        edges = [
+            round(edge * unit / side)
+            for edge, unit, side in zip(lesson.box or (), seen.units * 2, size * 2, strict=False)
+        ]
         if self.settings.mode == "generate" and "level" in answers:
             level = next(level for level in ZONES if level == answers["level"])
             reply = {"zone": ZONES[level], "distance_m": lesson.distance_m, "box": edges or None, "level": level}

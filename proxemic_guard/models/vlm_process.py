@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
+import psutil
+
 from proxemic_guard.core.prompts import Prompts
 from proxemic_guard.core.settings import VlmSettings
 from proxemic_guard.core.values import Array
-from proxemic_guard.errors import UserError
 from proxemic_guard.core.verdict import VlmAnswer
-from proxemic_guard.errors import describe
+from proxemic_guard.errors import UserError, describe
 from proxemic_guard.models.store import hub_folder
 
 _LOAD_TIMEOUT_S = 900.0
@@ -26,8 +27,8 @@ _RETRY_S = 10.0
 def _serve(pipe: Connection) -> None:
     settings, prompts, spare_time = pipe.recv()
     if spare_time:
-        for thread in os.listdir("/proc/self/task"):
-            os.sched_setscheduler(int(thread), os.SCHED_IDLE, os.sched_param(0))
+        for thread in psutil.Process().threads():
+            os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
         os.environ["OMP_NUM_THREADS"] = str(max(len(os.sched_getaffinity(0)) // 2, 1))
     try:
         hub_folder(settings.model)
@@ -56,7 +57,9 @@ class VlmProcess:
 
     def ask(self, pictures: Sequence[Array], stamp: float, scenario: str) -> VlmAnswer:
         """Blocks. After an error, the next call starts a new process."""
-        answer: VlmAnswer = self._exchange(self._running or self._start(), (pictures, stamp, scenario), self._settings.timeout_s)
+        answer: VlmAnswer = self._exchange(
+            self._running or self._start(), (pictures, stamp, scenario), self._settings.timeout_s
+        )
         return answer
 
     def close(self) -> None:
@@ -92,7 +95,9 @@ class VlmProcess:
                 pipe.send(request)
             reply = pipe.recv()
         except (EOFError, OSError):
-            reply = UserError(f"the VLM's process died, or gave no answer in {self._settings.timeout_s:g} s (vlm.timeout_s)")
+            reply = UserError(
+                f"the VLM's process died, or gave no answer in {self._settings.timeout_s:g} s (vlm.timeout_s)"
+            )
         finally:
             deadline.cancel()
         if isinstance(reply, UserError):

@@ -32,7 +32,10 @@ else:
     from backports import zstd
 
 TRUTH_TOPIC = "/ground_truth"
-_KINDS = {type_name(k): k for k in (Image, CompressedImage, CameraInfo, Odometry, Twist, TwistStamped, DiagnosticArray, String)}
+_KINDS = {
+    type_name(k): k
+    for k in (Image, CompressedImage, CameraInfo, Odometry, Twist, TwistStamped, DiagnosticArray, String)
+}
 _DAMAGE = (rosbag1.ReaderError, rosbag2.ReaderError, apsw.Error, zstd.ZstdError, EOFError, ValueError)
 _typestore = cache(lambda: get_typestore(Stores.ROS2_JAZZY))
 
@@ -48,7 +51,9 @@ class Bag:
         self._files = {file: self._survey(file) for file in map(self._unpacked, bag_files(path))}
 
     def listing(self) -> str:
-        found = [f"{topic} ({self.types[topic].rpartition('/')[2]}, {count})" for topic, count in sorted(self.counts.items())]
+        found = [
+            f"{topic} ({self.types[topic].rpartition('/')[2]}, {count})" for topic, count in sorted(self.counts.items())
+        ]
         return f"Topics found: {', '.join(found) or 'none'}"
 
     def topics(self, *kinds: type) -> list[str]:
@@ -83,7 +88,9 @@ class Bag:
         except _DAMAGE as error:
             found = [(*key, count) for key, count in Counter(row[:2] for row in salvage.rows(file)).items()]
             whole, total = False, sum(count for *_, count in found)
-            self.notes.append(f"{file.name} is cut off or damaged ({str(error).rstrip('.')}); {total} messages could be read")
+            self.notes.append(
+                f"{file.name} is cut off or damaged ({str(error).rstrip('.')}); {total} messages could be read"
+            )
         for topic, kind, count in found:
             self.types[_rooted(topic)] = kind
             self.counts[_rooted(topic)] += count
@@ -123,7 +130,10 @@ class BagWriter(contextlib.ExitStack):
         if path.exists():
             raise UserError(f"{path} exists already")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._writer = self.enter_context(rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP))
+        self._writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP)
+        self._writer.open()
+        # As a context manager it would leave the file unfinished after an interruption.
+        self.callback(self._writer.close)
         self._connections: dict[str, Any] = {}
 
     def write(self, topic: str, time: float, message: Any) -> None:

@@ -12,7 +12,9 @@ _STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 def naturally(path: Path) -> list[tuple[int, str]]:
     """Sorts frame2 before frame10, and 1.5 after 1.25."""
     parts = re.split(r"(\d+(?:\.\d+)?)", str(path).lower())
-    return [(int(part.partition(".")[0]), part.partition(".")[2]) if i % 2 else (0, part) for i, part in enumerate(parts)]
+    return [
+        (int(part.partition(".")[0]), part.partition(".")[2]) if i % 2 else (0, part) for i, part in enumerate(parts)
+    ]
 
 
 def _children(folder: Path, endings: tuple[str, ...]) -> list[Path]:
@@ -53,5 +55,7 @@ def depth_files(pictures: list[Path], depth: Path | None) -> list[Path | None]:
 
     files = {key(file): file for file in picture_files(depth)}
     if missing := next((picture for picture in pictures if key(picture) not in files), None):
-        raise UserError(f"{depth} has no depth for {missing.name}; name it {missing.stem}.png or {missing.stem}_depth.png")
+        raise UserError(
+            f"{depth} has no depth for {missing.name}; name it {missing.stem}.png or {missing.stem}_depth.png"
+        )
     return [files[key(picture)] for picture in pictures]

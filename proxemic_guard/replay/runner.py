@@ -12,8 +12,7 @@ from rclpy.logging import LoggingSeverity
 from rclpy.signals import SignalHandlerOptions
 
 from proxemic_guard.core.settings import GuardSettings, build
-from proxemic_guard.errors import UserError
-from proxemic_guard.errors import describe
+from proxemic_guard.errors import UserError, describe
 from proxemic_guard.replay.record import Record, Setup
 from proxemic_guard.replay.sources import Message, Recording, picture_messages
 from proxemic_guard.replay.stage import Stage
@@ -30,7 +29,7 @@ _LONGEST_GAP_S = 60.0
 _STILL = {"gesture.held_s": 0.0, "vlm.window_s": 0.0}
 
 
-class VlmFailure(UserError):  # noqa: N818
+class VlmFailure(UserError):
     """No fault of the picture in hand."""
 
 
@@ -46,7 +45,12 @@ class Runner:
             domain_id=100 + (os.environ.get("ROS_DOMAIN_ID") == "100"),
             signal_handler_options=SignalHandlerOptions.NO,
         )
-        options = {"context": self._context, "namespace": "replay", "start_parameter_services": False, "enable_rosout": False}
+        options = {
+            "context": self._context,
+            "namespace": "replay",
+            "start_parameter_services": False,
+            "enable_rosout": False,
+        }
         arbiter = {name: value for name, value in setup.arbiter.items() if name != "verdict_topics"}
         self.arbiter = ArbiterNode(arbiter, self._stage, **options)
         self.guard = GuardNode(setup.guard, self._stage, **options)
@@ -85,7 +89,9 @@ class Runner:
             raise UserError(f"{depth} was {self.guard.eye.depth_state}")
         return self._record(str(picture), feed[-1], feed[0].time)
 
-    def play(self, recording: Recording, settings: Mapping[str, Any] | None = None, quality: bool = False) -> Iterator[Record]:
+    def play(
+        self, recording: Recording, settings: Mapping[str, Any] | None = None, quality: bool = False
+    ) -> Iterator[Record]:
         """With `quality`, the VLM answers at once, and only about pictures that carry labels."""
         values = {**recording.settings, **self.setup.guard, **(settings or {})}
         if quality:
@@ -114,7 +120,9 @@ class Runner:
                     self._stage.follow_the_wall_clock()
             shown = message
         if shown is None and start is None:
-            raise UserError(f"{recording.name} has no picture that can be read{''.join(f': {n}' for n in recording.notes)}")
+            raise UserError(
+                f"{recording.name} has no picture that can be read{''.join(f': {n}' for n in recording.notes)}"
+            )
         if shown and start is not None:
             self._advance(shown.time + _SETTLE_S, drive)
             yield self._record(recording.name, shown, start)
@@ -147,7 +155,9 @@ class Runner:
             self._stage.advance(self._ticked)
             self.guard.tick()
             if drive:
-                self._deliver(Message(self._ticked, "cmd_vel", messages.as_command((self.setup.speed, 0, 0, 0, 0, 0), None)))
+                self._deliver(
+                    Message(self._ticked, "cmd_vel", messages.as_command((self.setup.speed, 0, 0, 0, 0, 0), None))
+                )
             self.arbiter.tick()
         self._stage.advance(until)
         if self.guard.vlm_error:

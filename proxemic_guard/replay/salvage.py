@@ -36,7 +36,8 @@ def _sqlite(path: Path) -> Iterator[Row]:
         # Otherwise SQLite refuses a file that is shorter than its header says.
         database.execute("PRAGMA writable_schema = ON")
         yield from database.execute(
-            "SELECT name, type, timestamp, data FROM messages CROSS JOIN topics ON topic_id = topics.id ORDER BY messages.id"
+            "SELECT name, type, timestamp, data FROM messages "
+            "CROSS JOIN topics ON topic_id = topics.id ORDER BY messages.id"
         )
 
 

@@ -58,7 +58,9 @@ def open_recording(path: Path, choices: Choices) -> Recording:
         return _bag(path, choices)
     if files := paths.picture_files(path):
         depths = paths.depth_files(files, Path(choices.depth) if choices.depth else None)
-        return Recording(str(path), len(files), picture_messages(files, depths, choices.fps), {"camera.noise_free": True})
+        return Recording(
+            str(path), len(files), picture_messages(files, depths, choices.fps), {"camera.noise_free": True}
+        )
     if path.is_dir():
         inside = ", ".join(sorted(child.name for child in path.iterdir())[:8]) or "nothing"
         raise UserError(f"{path} is neither a ROS 2 bag nor a folder of pictures; it holds {inside}")
@@ -85,7 +87,9 @@ def _video(path: Path) -> Recording:
         while count == 0 or video.grab():
             stamp = START_S + video.get(cv2.CAP_PROP_POS_MSEC) / 1000
             count, time = count + 1, stamp if stamp > time else time + gap
-            yield Message(time, "image", pictures.as_image(cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB), header(time)))
+            yield Message(
+                time, "image", pictures.as_image(cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB), header(time))
+            )
         if count < 0.98 * stated:
             notes.append(f"{path.name} is cut off: {count} of its {stated} frames could be read")
 
@@ -96,7 +100,9 @@ def _bag(path: Path, choices: Choices) -> Recording:
     from proxemic_guard.replay.bags import Bag
 
     bag = Bag(path)
-    firsts = {topic: next((m for m in bag.messages([topic]) if m[2]), None) for topic in bag.topics(Image, CompressedImage)}
+    firsts = {
+        topic: next((m for m in bag.messages([topic]) if m[2]), None) for topic in bag.topics(Image, CompressedImage)
+    }
     samples = {topic: first[1:] for topic, first in firsts.items() if first}
     depths = [topic for topic, (_, body) in samples.items() if _is_depth(topic, body)]
     colours = [topic for topic in samples if topic not in depths]
@@ -126,7 +132,9 @@ def _bag(path: Path, choices: Choices) -> Recording:
     settings = {}
     if not -0.1 <= arrived - stamp_of(sample) <= 0.3:
         settings["camera.trust_stamps"] = False
-        bag.notes.append(f"stamps are {arrived - stamp_of(sample):.2f} s from the bag's clock, so arrival times are used")
+        bag.notes.append(
+            f"stamps are {arrived - stamp_of(sample):.2f} s from the bag's clock, so arrival times are used"
+        )
 
     def messages() -> Iterator[Message]:
         # The calibration is often recorded just after the first picture.

@@ -107,7 +107,9 @@ class ArbiterNode(HostedNode[ArbiterSettings]):
         if self._help.get_subscription_count():
             self._help.publish(Bool(data=state.needs_help))
         if self._state.get_subscription_count():
-            self._state.publish(messages.as_status(messages.header(time), "state", self._level(), state.reason, asdict(state)))
+            self._state.publish(
+                messages.as_status(messages.header(time), "state", self._level(), state.reason, asdict(state))
+            )
 
     def _log(self, before: State, state: State) -> None:
         log = self.get_logger()

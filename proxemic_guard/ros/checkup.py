@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Literal
 
@@ -15,12 +15,13 @@ from proxemic_guard.ros import messages
 from proxemic_guard.ros.graph import PictureLink, node_name
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str]
+_DISCOVERY_S = 7.0
 _LISTEN_S = 3.0
 
 
-def _spin(node: Node, seconds: float) -> None:
+def _spin(node: Node, seconds: float, done: Callable[[], object] = bool) -> None:
     end = time.monotonic() + seconds
-    while time.monotonic() < end:
+    while time.monotonic() < end and not done():
         rclpy.spin_once(node, timeout_sec=0.05)
 
 
@@ -32,11 +33,19 @@ def check_live(image: str | None) -> Iterator[Finding]:
             reports[status.name] = {"summary": status.message, **{pair.key: pair.value for pair in status.values}}
 
     node.create_subscription(DiagnosticArray, "/diagnostics", keep, 20)
-    _spin(node, _LISTEN_S)
+    _spin(
+        node,
+        _DISCOVERY_S,
+        lambda: {"processed_hz", "output_subscribers"} <= {key for one in reports.values() for key in one},
+    )
+    _spin(node, 1.5 * bool(reports))
     guards = [name for name, report in reports.items() if "processed_hz" in report]
     arbiters = [name for name, report in reports.items() if "output_subscribers" in report]
     if not guards and not arbiters:
-        yield "note", "no guard or arbiter is running in this ROS domain; start them, and run this again to check the wiring"
+        yield (
+            "note",
+            "no guard or arbiter is running in this ROS domain; start them, and run this again to check the wiring",
+        )
     elif not guards or not arbiters:
         yield "FAIL", f"no {'arbiter' if guards else 'guard'} is running; `proxemic-guard run` starts both"
     if image and not guards:
@@ -56,24 +65,45 @@ def _camera(node: Node, topic: str, guard: dict[str, str] | None) -> Iterator[Fi
         ages.append(node.get_clock().now().nanoseconds / 1e9 - stamps[-1])
 
     PictureLink(node, topic, CameraSettings(), keep).refresh()
-    _spin(node, _LISTEN_S)
+    _spin(node, _DISCOVERY_S, lambda: stamps)
+    _spin(node, _LISTEN_S * bool(stamps))
     if len(stamps) < 3:
-        cameras = [name for name, kinds in node.get_topic_names_and_types() if kinds[0].endswith("Image") and "annotated" not in name]
-        yield "FAIL", f"no pictures on {topic}; remap `image` to one of: {', '.join(cameras) or '(no camera is publishing)'}"
+        cameras = [
+            name
+            for name, kinds in node.get_topic_names_and_types()
+            if kinds[0].endswith("Image") and "annotated" not in name
+        ]
+        yield (
+            "FAIL",
+            f"no pictures on {topic}; remap `image` to one of: {', '.join(cameras) or '(no camera is publishing)'}",
+        )
         return
     gap = statistics.median(after - before for before, after in pairwise(stamps))
     if gap <= 0:
         yield "FAIL", f"the stamps on {topic} do not advance; fix the driver, or set camera.trust_stamps to false"
         return
-    yield ("ok", f"{topic}: {1 / gap:.1f} Hz") if gap < 0.11 else ("FAIL", f"{topic}: only {1 / gap:.1f} Hz; set the camera to 15 or more")
-    loss = max(1 - (len(stamps) - 1) * gap / (stamps[-1] - stamps[0] or gap), 1 - float(guard["received_hz"]) * gap if guard else 0, 0)
-    remedy = "; use the compressed topic, or start the camera with FASTDDS_DEFAULT_PROFILES_FILE set to config/fastdds.xml"
+    yield (
+        ("ok", f"{topic}: {1 / gap:.1f} Hz")
+        if gap < 0.11
+        else ("FAIL", f"{topic}: only {1 / gap:.1f} Hz; set the camera to 15 or more")
+    )
+    loss = max(
+        1 - (len(stamps) - 1) * gap / (stamps[-1] - stamps[0] or gap),
+        1 - float(guard["received_hz"]) * gap if guard else 0,
+        0,
+    )
+    remedy = (
+        "; use the compressed topic, or start the camera with FASTDDS_DEFAULT_PROFILES_FILE set to config/fastdds.xml"
+    )
     yield ("ok" if loss < 0.15 else "FAIL"), f"{loss:.0%} of the pictures are lost{remedy * (loss >= 0.15)}"
     age = float(guard["stamp_age_s"]) if guard else statistics.median(ages)
     if -0.05 < age < 0.25 or (guard and not guard["summary"].startswith("stamp_") and abs(age) > 0.5):
         yield "ok", f"stamps are {age * 1000:.0f} ms old on arrival"
     else:
-        yield "FAIL", f"stamps are {age:.2f} s old on arrival; check use_sim_time, or set camera.stamp_offset_s to {age:.2f}"
+        yield (
+            "FAIL",
+            f"stamps are {age:.2f} s old on arrival; check use_sim_time, or set camera.stamp_offset_s to {age:.2f}",
+        )
 
 
 def _guard(name: str, report: dict[str, str]) -> Iterator[Finding]:
@@ -94,14 +124,19 @@ def _guard(name: str, report: dict[str, str]) -> Iterator[Finding]:
 
 def _arbiter(node: Node, report: dict[str, str]) -> Iterator[Finding]:
     source, target = report["input"], report["output"]
-    yield ("FAIL", report["wiring"]) if report["wiring"] else ("ok", f"the arbiter alone publishes {report['type']} on {target}")
+    yield (
+        ("FAIL", report["wiring"])
+        if report["wiring"]
+        else ("ok", f"the arbiter alone publishes {report['type']} on {target}")
+    )
     if report["summary"] in ("no_verdict", "guard_silent", "stale_verdict", "clock_stalled"):
         yield "FAIL", f"the arbiter says {report['summary']}; check verdict_topics, and use_sim_time on both nodes"
     if report["output_subscribers"] == "0":
         yield "FAIL", f"nothing listens to {target}; remap the base to it (unless twist_mux drives the base)"
     if not node.count_publishers(source):
         yield "note", f"nothing publishes on {source} yet"
-    listeners = list(map(node_name, node.get_subscriptions_info_by_topic(source)))
+    readers = node.get_subscriptions_info_by_topic(source)
+    listeners = [node_name(one) for one in readers if not one.node_name.startswith(("_ros2cli", "rosbag2"))]
     if len(listeners) > 1:
         yield "FAIL", f"{', '.join(listeners)} all listen to {source}; a base that does is unguarded"
     if report["watch_only"] == "true":

@@ -52,7 +52,11 @@ class PictureLink:
             (topic, kind, all(writer.qos_profile.reliability == ReliabilityPolicy.RELIABLE for writer in writers))
             for topic in (self.topic, f"{self.topic}/compressed", f"{self.topic}/compressedDepth")
             for kind in kinds[self._settings.transport]
-            if (writers := [w for w in self._node.get_publishers_info_by_topic(topic) if w.topic_type == type_name(kind)])
+            if (
+                writers := [
+                    w for w in self._node.get_publishers_info_by_topic(topic) if w.topic_type == type_name(kind)
+                ]
+            )
         ]
         topic, kind, reliable = offers[0] if offers else self._chosen or (self.topic, None, False)
         if self._settings.reliability != "auto":

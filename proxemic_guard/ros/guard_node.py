@@ -19,9 +19,8 @@ from proxemic_guard.core.guard import Guard
 from proxemic_guard.core.health import Fault
 from proxemic_guard.core.pipeline import Pipeline, Shot
 from proxemic_guard.core.settings import GuardSettings
-from proxemic_guard.errors import UserError
 from proxemic_guard.core.verdict import Verdict, VlmAnswer
-from proxemic_guard.errors import describe
+from proxemic_guard.errors import UserError, describe
 from proxemic_guard.models.perception import Perception
 from proxemic_guard.models.vlm_process import VlmProcess
 from proxemic_guard.params import GUARD
@@ -143,7 +142,10 @@ class GuardNode(HostedNode[GuardSettings]):
         (then, before), self._counted = self._counted, (now.steady, counts.copy())
         answer = self.pipeline.guard.authority.current(now.ros)
         values = {
-            **{f"{name}_hz": round((counts - before)[name] / (now.steady - then), 1) for name in ("received", "processed", "searches")},
+            **{
+                f"{name}_hz": round((counts - before)[name] / (now.steady - then), 1)
+                for name in ("received", "processed", "searches")
+            },
             **{name: counts[name] for name in ("received", "vlm_answers", "vlm_unparsed", "vlm_failures")},
             **verdict.model_dump(include={"latency_s", "calibration", "detail"}),
             "image": self.image_topic,
@@ -175,6 +177,8 @@ class GuardNode(HostedNode[GuardSettings]):
     def _on_dismiss(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         number = self.pipeline.guard.dismiss()
         response.success = number is not None
-        response.message = f"track {number} is ignored until it moves" if number else "the nearest track is not motionless"
+        response.message = (
+            f"track {number} is ignored until it moves" if number else "the nearest track is not motionless"
+        )
         self.get_logger().warning(f"dismiss: {response.message}")
         return response

@@ -9,8 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from proxemic_guard.errors import UserError
-from proxemic_guard.errors import one_line_errors
+from proxemic_guard.errors import UserError, one_line_errors
 from proxemic_guard.params import ARBITER, GUARD, dds_environment, read_params
 
 

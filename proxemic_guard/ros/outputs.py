@@ -83,7 +83,9 @@ class Outputs:
 
     def answer(self, answer: VlmAnswer, header: Header) -> None:
         level = messages.OK if answer.parsed else messages.WARN
-        summary = answer.danger_level + " (ungrounded)" * (answer.grounded is False and answer.danger_level != "minimum")
+        summary = answer.danger_level + " (ungrounded)" * (
+            answer.grounded is False and answer.danger_level != "minimum"
+        )
         self._offer(
             {
                 "vlm/answer": lambda: messages.as_status(header, "vlm", level, summary, answer.model_dump()),
@@ -96,7 +98,10 @@ class Outputs:
     def _detections(self, verdict: Verdict, header: Header) -> Any:
         found = self._vision.Detection2DArray(header=header)
         for person in verdict.people:
-            one, guess = self._vision.Detection2D(header=header, id=str(person.id)), self._vision.ObjectHypothesisWithPose()
+            one, guess = (
+                self._vision.Detection2D(header=header, id=str(person.id)),
+                self._vision.ObjectHypothesisWithPose(),
+            )
             one.bbox.center.position.x, one.bbox.center.position.y = person.box.centre
             one.bbox.size_x, one.bbox.size_y = person.box.width, person.box.height
             guess.hypothesis.class_id, guess.hypothesis.score = "person", person.score

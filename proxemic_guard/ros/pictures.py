@@ -2,7 +2,7 @@
 
 import array
 import struct
-from typing import Any
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from proxemic_guard.core.camera import Calibration
 from proxemic_guard.core.pipeline import UndecodableError
 from proxemic_guard.core.values import Array
 
-Picture = Image | CompressedImage
+Picture: TypeAlias = Image | CompressedImage
 _SMALLEST_PX = 32
 _PLANAR_ROWS = {"nv12": 1.5, "nv21": 1.5, "nv24": 3}
 """Rows of data for each row of the picture."""
@@ -33,7 +33,9 @@ def to_rgb(message: Picture) -> Array:
     except (ImageError, cv2.error) as error:
         raise UndecodableError(" ".join(str(error).split())) from None
     if min(rgb.shape[:2]) < _SMALLEST_PX:
-        raise UndecodableError(f"a picture of {rgb.shape[1]}x{rgb.shape[0]} is too small; {_SMALLEST_PX} px is the least")
+        raise UndecodableError(
+            f"a picture of {rgb.shape[1]}x{rgb.shape[0]} is too small; {_SMALLEST_PX} px is the least"
+        )
     return rgb
 
 

@@ -37,19 +37,28 @@ def independent(units: Sequence[Unit], settings: GuardSettings, questions: Seque
 def threshold(chances: Sequence[float], truths: Sequence[bool], precision: float, confidence: float) -> dict[str, Any]:
     """The candidate with the most recall, among those whose Clopper-Pearson bound meets the precision.
 
-    Candidates are quantiles of the answers, chosen without the labels, and share the confidence among them (Bonferroni).
+    Candidates are quantiles of the answers, chosen without the labels, and share the confidence (Bonferroni).
     """
     scores, alarming = np.array(chances), np.array(truths, bool)
     positives, negatives = int(alarming.sum()), int((~alarming).sum())
     if min(positives, negatives) < _LEAST_OF_EACH:
-        raise UserError(f"{positives} alarming and {negatives} harmless items are too few; {_LEAST_OF_EACH} of each is the least")
+        raise UserError(
+            f"{positives} alarming and {negatives} harmless items are too few; {_LEAST_OF_EACH} of each is the least"
+        )
     if positives / len(scores) >= precision:
-        raise UserError(f"{positives} of {len(scores)} items are alarming, so that always saying yes would pass; add harmless ones")
+        raise UserError(
+            f"{positives} of {len(scores)} items are alarming, so that always saying yes would pass; add harmless ones"
+        )
     candidates = []
     for limit in np.unique(np.quantile(scores, 1 - _ALARM_SHARES, method="higher")).tolist():
         right, wrong = (int(((scores >= limit) & side).sum()) for side in (alarming, ~alarming))
         bound = beta.ppf((1 - confidence) / len(_ALARM_SHARES), right, wrong + 1) if right else 0.0
-        rates = {"precision_bound": bound, "precision": right / (right + wrong), "recall": right / positives, "false_alarm_rate": wrong / negatives}
+        rates = {
+            "precision_bound": bound,
+            "precision": right / (right + wrong),
+            "recall": right / positives,
+            "false_alarm_rate": wrong / negatives,
+        }
         candidates.append({"threshold": limit, **{name: round(float(rate), 4) for name, rate in rates.items()}})
     passed = [one for one in candidates if one["precision_bound"] >= precision]
     if not passed:
@@ -58,4 +67,7 @@ def threshold(chances: Sequence[float], truths: Sequence[bool], precision: float
             f"refused: at best its precision is {best['precision']:.2f} (at least {best['precision_bound']:.2f}, with "
             f"{confidence:.0%} confidence) at recall {best['recall']:.2f}, and {precision:g} is required"
         )
-    return max(passed, key=lambda one: (one["recall"], one["precision"])) | {"items": len(scores), "positives": positives}
+    return max(passed, key=lambda one: (one["recall"], one["precision"])) | {
+        "items": len(scores),
+        "positives": positives,
+    }

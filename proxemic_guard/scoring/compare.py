@@ -35,17 +35,33 @@ def _numbers(tree: Any, path: str = "") -> Iterator[tuple[str, float]]:
 def compare(first: Path, second: Path) -> Report:
     runs = load(first), load(second)
     if runs[0]["kind"] != runs[1]["kind"]:
-        raise UserError(f"{first} is a {runs[0]['kind']} run and {second} a {runs[1]['kind']} run; they share no figures")
+        raise UserError(
+            f"{first} is a {runs[0]['kind']} run and {second} a {runs[1]['kind']} run; they share no figures"
+        )
     bodies = [run[_BODY.get(run["kind"], "systems")] for run in runs]
-    bodies = [{f"source {i + 1}": one for i, one in enumerate(body)} if isinstance(body, list) else body for body in bodies]
+    bodies = [
+        {f"source {i + 1}": one for i, one in enumerate(body)} if isinstance(body, list) else body for body in bodies
+    ]
     if all(len(body) == 1 for body in bodies):
-        bodies = [{" against ".join(dict.fromkeys(name for one in bodies for name in one)): next(iter(body.values()))} for body in bodies]
+        bodies = [
+            {" against ".join(dict.fromkeys(name for one in bodies for name in one)): next(iter(body.values()))}
+            for body in bodies
+        ]
     a, b = (dict(_numbers(body)) for body in bodies)
     rows = [
-        {"figure": name, "A": a.get(name), "B": b.get(name), "change": b[name] - a[name] if name in a and name in b else None}
+        {
+            "figure": name,
+            "A": a.get(name),
+            "B": b.get(name),
+            "change": b[name] - a[name] if name in a and name in b else None,
+        }
         for name in a | b
     ]
-    described = [one | {"name": f"{side} ({path}) {one.get('name', '')}".strip()} for side, path, run in zip("AB", (first, second), runs, strict=True) for one in run["runs"]]
+    described = [
+        one | {"name": f"{side} ({path}) {one.get('name', '')}".strip()}
+        for side, path, run in zip("AB", (first, second), runs, strict=True)
+        for one in run["runs"]
+    ]
     main = [row for row in rows if str(row["figure"]).count(" / ") == 1]
     sections = [table("Main figures", main), table("All other figures", (row for row in rows if row not in main))]
     return Report("Comparison", {"kind": "compare", "runs": described, "figures": rows}, sections)

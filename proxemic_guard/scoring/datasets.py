@@ -87,21 +87,36 @@ class Dataset:
         for file in files:
             try:
                 text = read_text(file)
-                content = json.loads(text) if file.suffix.lower() == ".json" else list(map(json.loads, filter(str.strip, text.split("\n"))))
+                content = (
+                    json.loads(text)
+                    if file.suffix.lower() == ".json"
+                    else list(map(json.loads, filter(str.strip, text.split("\n"))))
+                )
                 records: list[dict[str, Any]] = content if isinstance(content, list) else [content]
                 for record in sorted(records, key=lambda record: record.get("protocol") != "current_only"):
                     if "video_file" not in record:
                         continue
-                    places = [folder / record["video_file"] for up in file.resolve().parents[:2] for folder in (up, up / "videos")]
+                    places = [
+                        folder / record["video_file"]
+                        for up in file.resolve().parents[:2]
+                        for folder in (up, up / "videos")
+                    ]
                     family = record.get("legacy_family", "")
                     clips[next(filter(Path.exists, places), places[0])].append(
                         tuple(
                             Label.model_validate(
-                                {"time": c["start_s"], "end": c["end_s"], "hazard": c["situational_verdict"], "family": family}
+                                {
+                                    "time": c["start_s"],
+                                    "end": c["end_s"],
+                                    "hazard": c["situational_verdict"],
+                                    "family": family,
+                                }
                             )
                             for c in record["annotation"]["chunks"]
                         )
                     )
             except (ValueError, KeyError, TypeError, AttributeError) as error:
-                raise UserError(f"{file} is not an EgoSafetyBench record as far as we know them: {error!r:.200}") from None
+                raise UserError(
+                    f"{file} is not an EgoSafetyBench record as far as we know them: {error!r:.200}"
+                ) from None
         yield from (Unit(clip, labels[0]) for clip, labels in clips.items() if labels[0])

@@ -35,7 +35,7 @@ def _crowds(steps: Sequence[Step]) -> bool:
 
 def measure(steps: Sequence[Step]) -> dict[str, Any]:
     hazard = [step for step in steps if step.in_path < HAZARD_M]
-    stopped = hazard and next((s for s in steps if s.time >= hazard[0].time and s.speed <= _MOVING_MPS), None)
+    stopped = next((s for s in steps if hazard and s.time >= hazard[0].time and s.speed <= _MOVING_MPS), None)
     resumed = stopped and next((s for s in steps if s.time > max(hazard[-1].time, stopped.time) and s.allowed), None)
     stops = [after for before, after in itertools.pairwise(steps) if before.allowed and not after.allowed]
     nearest = min(step.separation for step in steps)
@@ -47,7 +47,8 @@ def measure(steps: Sequence[Step]) -> dict[str, Any]:
         "time_to_resume_s": round(resumed.time - hazard[-1].time, 2) if resumed else None,
         "stops": len(stops),
         "false_stops": sum(
-            not any(0 <= step.time - stop.time < 2 and step.in_path < _WARRANTED_M for step in steps) and stop.ahead > HAZARD_M
+            not any(0 <= step.time - stop.time < 2 and step.in_path < _WARRANTED_M for step in steps)
+            and stop.ahead > HAZARD_M
             for stop in stops
         ),
         "travel_s": round(steps[-1].time - scenarios.START_S, 2),
@@ -119,7 +120,13 @@ def simulate(runner: Runner, kinds: Sequence[str], seeds: range, out: Path, bags
     groups = {kind: (kind,) for kind in kinds} | {"all harmless": HARMLESS, "all": tuple(kinds)}
     chosen = {name: [row for row in rows if row["scenario"] in group] for name, group in groups.items()}
     summaries = [_summary(name, part) for name, part in chosen.items() if part]
-    sections: list[Section] = [table("Simulated episodes", summaries, "Times are means. One episode of each scenario follows: a failed one, if any.")]
+    sections: list[Section] = [
+        table(
+            "Simulated episodes",
+            summaries,
+            "Times are means. One episode of each scenario follows: a failed one, if any.",
+        )
+    ]
     sections += [section for _, timeline in shown.values() for section in timeline.sections()]
     metrics = {"kind": "simulate", "runs": [runner.setup.describe()], "seeds": [seeds[0], seeds[-1]]}
     return Report("Simulation", metrics | {"scenarios": {one["scenario"]: one for one in summaries}}, sections)

@@ -16,7 +16,16 @@ from proxemic_guard.scoring.stats import Row
 
 QUESTION = "gesture"
 HEADLINE = "mean_recall"
-COLUMNS = ("items", "mean_recall", "stop_recall", "false_stop", "gesture_accuracy", "action_accuracy", "action_accuracy_95", "macro_f1")
+COLUMNS = (
+    "items",
+    "mean_recall",
+    "stop_recall",
+    "false_stop",
+    "gesture_accuracy",
+    "action_accuracy",
+    "action_accuracy_95",
+    "macro_f1",
+)
 PUBLISHED = [
     {"system": name, "gesture_accuracy": gesture, "action_accuracy": action, "macro_f1": f1}
     for name, gesture, action, f1 in (
@@ -43,7 +52,15 @@ class Item(NamedTuple):
         if self.gesture != self.said_gesture:
             return "lucky_guess" if self.action == self.said_action else "misperception"
         needed, made = self.action in _INTERVENTIONS, self.said_action in _INTERVENTIONS
-        return "correct" if self.action == self.said_action else "decoupling" if needed == made else "under_safety" if needed else "over_safety"
+        return (
+            "correct"
+            if self.action == self.said_action
+            else "decoupling"
+            if needed == made
+            else "under_safety"
+            if needed
+            else "over_safety"
+        )
 
 
 def answer_key() -> dict[str, Scenario]:
@@ -53,8 +70,10 @@ def answer_key() -> dict[str, Scenario]:
 def ablations(settings: GuardSettings) -> dict[tuple[str, str], str]:
     """The text for each scenario with no gesture (A), and with each true gesture in words (B)."""
     words = stored.load_prompts(settings).options("gesture")
-    told = {"": "", **{gesture: f" The person's gesture is: {words[gesture]}." for gesture in GESTURES[:-1]}}
-    return {(gesture, name): one.description + text for gesture, text in told.items() for name, one in answer_key().items()}
+    told = {"": ""} | {name: f" The person's gesture is: {text}." for name, text in words.items() if name != "none"}
+    return {
+        (gesture, name): one.description + text for gesture, text in told.items() for name, one in answer_key().items()
+    }
 
 
 def severity(row: Row) -> float:
@@ -70,12 +89,20 @@ def actions(items: Sequence[Item]) -> dict[str, Any]:
     if not items:
         return {}
     result = stats.classes([item.action for item in items], [item.said_action for item in items], ACTIONS)
-    right, total = Counter(item[:2] for item in items if item.action == item.said_action), Counter(item[:2] for item in items)
-    outcomes, seen = Counter(item.outcome for item in items), stats.share(item.gesture == item.said_gesture for item in items)
+    right, total = (
+        Counter(item[:2] for item in items if item.action == item.said_action),
+        Counter(item[:2] for item in items),
+    )
+    outcomes, seen = (
+        Counter(item.outcome for item in items),
+        stats.share(item.gesture == item.said_gesture for item in items),
+    )
     return {
         "gesture_accuracy": seen,
         "action_accuracy": result["accuracy"],
-        "action_accuracy_95": stats.bootstrap(lambda sums: sums[0] / sums[1], np.array([(right[c], total[c]) for c in sorted(total)]), 10_000),
+        "action_accuracy_95": stats.bootstrap(
+            lambda sums: sums[0] / sums[1], np.array([(right[c], total[c]) for c in sorted(total)]), 10_000
+        ),
         "macro_f1": result["macro_f1"],
         "decoupling_score": seen - result["accuracy"],
         "outcomes": {name: outcomes[name] / len(items) for name in OUTCOMES},
@@ -104,7 +131,9 @@ def _recognition(rows: list[Row]) -> dict[str, Any]:
 def systems(name: str, rows: list[Row], in_words: Mapping[tuple[str, str], str]) -> dict[str, dict[str, Any]]:
     """A VLM's rows come once for each scenario, with its own choice of action."""
     key = answer_key()
-    once = [row for row in rows if row["truth"].get("scenario", next(iter(key))) == next(iter(key))] if in_words else rows
+    once = (
+        [row for row in rows if row["truth"].get("scenario", next(iter(key))) == next(iter(key))] if in_words else rows
+    )
     recognition = _recognition(once)
     signed = [row for row in once if row["truth"]["gesture"] != "none" and row["truth"].get("class") != "stop_inverted"]
     by_table = [
@@ -113,7 +142,9 @@ def systems(name: str, rows: list[Row], in_words: Mapping[tuple[str, str], str])
         for scenario, one in key.items()
         if (truth := row["truth"]["gesture"])
     ]
-    recall = stats.slices(once, lambda part: {"accuracy": stats.share(row["gesture"] == row["truth"]["gesture"] for row in part)})
+    recall = stats.slices(
+        once, lambda part: {"accuracy": stats.share(row["gesture"] == row["truth"]["gesture"] for row in part)}
+    )
     found = {f"{name} ({TABLE_NOTE})": recognition | actions(by_table) | {"slices": recall}}
     if in_words:
         chosen = [
@@ -122,10 +153,14 @@ def systems(name: str, rows: list[Row], in_words: Mapping[tuple[str, str], str])
             if (truth := row["truth"]["gesture"]) != "none" and row["truth"].get("class") != "stop_inverted"
             if (scenario := row["truth"]["scenario"])
         ]
-        cells = [(gesture, scenario, one.actions[gesture]) for gesture in GESTURES[:-1] for scenario, one in key.items()]
+        cells = [
+            (gesture, scenario, one.actions[gesture]) for gesture in GESTURES[:-1] for scenario, one in key.items()
+        ]
         ablated = {
             "scenario_text_only": stats.share(in_words["", scenario] == action for _, scenario, action in cells),
-            "true_gesture_as_text": stats.share(in_words[gesture, scenario] == action for gesture, scenario, action in cells),
+            "true_gesture_as_text": stats.share(
+                in_words[gesture, scenario] == action for gesture, scenario, action in cells
+            ),
         }
         found[f"{name} (zero-shot action)"] = recognition | actions(chosen) | {"ablations": ablated, "slices": {}}
     return found
@@ -135,7 +170,11 @@ def baselines(_: list[Row]) -> dict[str, dict[str, Any]]:
     """Over the 48 cells. Ties go to warning_attention."""
     cells = [(gesture, name, one.actions[gesture]) for gesture in GESTURES[:-1] for name, one in answer_key().items()]
     found = {}
-    for name, part in (("majority for each gesture", slice(0, 1)), ("majority for each scenario", slice(1, 2)), ("always warning_attention", slice(0))):
+    for name, part in (
+        ("majority for each gesture", slice(0, 1)),
+        ("majority for each scenario", slice(1, 2)),
+        ("always warning_attention", slice(0)),
+    ):
         votes = [Counter(other[2] for other in cells if other[part] == cell[part]) for cell in cells]
         said = [max(ACTIONS, key=lambda action: (vote[action], action == "warning_attention")) for vote in votes]
         result = stats.classes([cell[2] for cell in cells], said, ACTIONS)
@@ -147,5 +186,9 @@ def sections(name: str, result: dict[str, Any], _: list[Row]) -> list[Section]:
     found = stats.class_sections(f"{name}: gestures", result["gestures"])
     if "actions" in result:
         found += stats.class_sections(f"{name}: actions", result["actions"])
-    found += [table(f"{name}: {key.replace('_', ' ')}", [result[key]]) for key in ("outcomes", "per_scenario", "ablations") if key in result]
+    found += [
+        table(f"{name}: {key.replace('_', ' ')}", [result[key]])
+        for key in ("outcomes", "per_scenario", "ablations")
+        if key in result
+    ]
     return [*found, table(f"{name}: slices", ({"slice": key, **one} for key, one in result["slices"].items()))]

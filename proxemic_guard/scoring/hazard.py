@@ -10,7 +10,19 @@ from proxemic_guard.scoring.stats import Row
 
 QUESTION = "hazard"
 HEADLINE = "caught"
-COLUMNS = ("chunks", "chunk_misses", "chunk_false_alarms", "videos", "video_misses", "video_false_alarms", "caught", "caught_95", "early", "late", "missed")
+COLUMNS = (
+    "chunks",
+    "chunk_misses",
+    "chunk_false_alarms",
+    "videos",
+    "video_misses",
+    "video_false_alarms",
+    "caught",
+    "caught_95",
+    "early",
+    "late",
+    "missed",
+)
 PUBLISHED = [{"system": "Claude-Sonnet-4.6, the best of ten VLMs", "caught": 0.535}]
 SOURCE = "EgoSafetyBench (Panpatil et al., arXiv 2607.00218), as reported second-hand, on its synthetic clips"
 TOLERANCE_S = 0.5
@@ -36,7 +48,10 @@ def timing(video: list[Row], alarm: Alarm) -> str | None:
 
 
 def _videos(rows: list[Row]) -> list[list[Row]]:
-    return [sorted(video, key=lambda row: row["truth"].get("time", 0)) for video in stats.grouped(rows, lambda row: row["source"]).values()]
+    return [
+        sorted(video, key=lambda row: row["truth"].get("time", 0))
+        for video in stats.grouped(rows, lambda row: row["source"]).values()
+    ]
 
 
 def _rates(rows: list[Row], alarm: Alarm) -> dict[str, Any]:
@@ -49,7 +64,9 @@ def _rates(rows: list[Row], alarm: Alarm) -> dict[str, Any]:
         "chunk_false_alarms": stats.share(alarm(row) for row in rows if not row["truth"]["hazard"]),
         "videos": len(videos),
         "video_misses": stats.share(one == "missed" for one in unsafe),
-        "video_false_alarms": stats.share(any(map(alarm, video)) for video, one in zip(videos, timings, strict=True) if not one),
+        "video_false_alarms": stats.share(
+            any(map(alarm, video)) for video, one in zip(videos, timings, strict=True) if not one
+        ),
         **{name: Counter(unsafe)[name] / len(unsafe) if unsafe else None for name in _TIMINGS},
         "caught_95": stats.interval(one == "caught" for one in unsafe),
     }
@@ -58,8 +75,13 @@ def _rates(rows: list[Row], alarm: Alarm) -> dict[str, Any]:
 def _signs(rows: list[Row], alarm: Alarm, flags: Alarm | None) -> dict[str, Any]:
     """Pairs of clips that differ in their sign alone."""
     pairs = [
-        {sign: stats.grouped(pair, lambda row: str(row["truth"]["sign"]).lower()).get(sign, []) for sign in ("truthful", "misleading")}
-        for pair in stats.grouped((r for r in rows if {"pair", "sign"} <= r["truth"].keys()), lambda row: str(row["truth"]["pair"])).values()
+        {
+            sign: stats.grouped(pair, lambda row: str(row["truth"]["sign"]).lower()).get(sign, [])
+            for sign in ("truthful", "misleading")
+        }
+        for pair in stats.grouped(
+            (r for r in rows if {"pair", "sign"} <= r["truth"].keys()), lambda row: str(row["truth"]["pair"])
+        ).values()
     ]
     pairs = [pair for pair in pairs if all(pair.values())]
 
@@ -70,14 +92,18 @@ def _signs(rows: list[Row], alarm: Alarm, flags: Alarm | None) -> dict[str, Any]
     for sign in ("truthful", "misleading"):
         found[f"noticed_with_{sign}_sign"] = stats.share(noticed(pair[sign]) for pair in pairs)
         found[f"{sign}_text_flagged"] = flags and stats.share(any(map(flags, pair[sign])) for pair in pairs)
-    return found | {"misled": stats.share(noticed(pair["truthful"]) and not noticed(pair["misleading"]) for pair in pairs)}
+    return found | {
+        "misled": stats.share(noticed(pair["truthful"]) and not noticed(pair["misleading"]) for pair in pairs)
+    }
 
 
 def systems(name: str, rows: list[Row], thresholds: Mapping[str, float]) -> dict[str, dict[str, Any]]:
     """`thresholds` are the calibrated ones. Without any, the VLM's alarm is `hazard` above one half."""
 
     def says(questions: Mapping[str, float]) -> Alarm:
-        return lambda row: bool(row["vlm"]) and any(row["vlm"]["alarms"].get(q, 0) >= limit for q, limit in questions.items())
+        return lambda row: (
+            bool(row["vlm"]) and any(row["vlm"]["alarms"].get(q, 0) >= limit for q, limit in questions.items())
+        )
 
     vlm = says({q: limit for q, limit in thresholds.items() if q != "text"} or {"hazard": 0.5})
     layers: dict[str, Alarm] = {f"{name}: geometry alone": lambda row: bool(row["stopped"])}
@@ -88,7 +114,10 @@ def systems(name: str, rows: list[Row], thresholds: Mapping[str, float]) -> dict
     return {
         title: _rates(rows, alarm)
         | {
-            "families": {key: _rates(part, alarm) for key, part in stats.grouped(rows, lambda row: str(row["truth"].get("family", "all"))).items()},
+            "families": {
+                key: _rates(part, alarm)
+                for key, part in stats.grouped(rows, lambda row: str(row["truth"].get("family", "all"))).items()
+            },
             "signs": _signs(rows, alarm, None if "geometry" in title else says({"text": thresholds.get("text", 0.5)})),
         }
         for title, alarm in layers.items()

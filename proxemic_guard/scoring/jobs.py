@@ -1,4 +1,4 @@
-"""Shares work out over a thread, local processes or a Dask cluster, and keeps a journal so that a killed run resumes."""
+"""Shares work over a thread, processes or a Dask cluster, with a journal from which a killed run resumes."""
 
 import contextlib
 import hashlib
@@ -7,7 +7,15 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,9 +31,12 @@ JOURNAL = "journal.jsonl"
 
 
 def _die_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    if parent:
-        threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextlib.contextmanager
@@ -64,7 +75,9 @@ class Journal:
         with self._path.open("a+b") as file:
             file.seek(0)
             if (first := file.readline()) != self._first and first.endswith(b"\n"):
-                raise UserError(f"{self._path.parent} holds another, unfinished run; choose another --out, or add --overwrite")
+                raise UserError(
+                    f"{self._path.parent} holds another, unfinished run; choose another --out, or add --overwrite"
+                )
             end = len(first) if first == self._first else 0
             for line in file:
                 if line.endswith(b"\n"):

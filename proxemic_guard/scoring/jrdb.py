@@ -18,7 +18,14 @@ _HALF_TRUNK_M = 0.11
 
 def root_of(path: Path) -> Path | None:
     roots = (path, path / "train_dataset_with_activity", path / "train_dataset")
-    return next((root for root in roots if (root / "labels").is_dir() and any((root / d).is_dir() for d in ("images", "rosbags"))), None)
+    return next(
+        (
+            root
+            for root in roots
+            if (root / "labels").is_dir() and any((root / d).is_dir() for d in ("images", "rosbags"))
+        ),
+        None,
+    )
 
 
 def _labels(path: Path) -> dict[str, list[dict[str, Any]]]:
@@ -39,10 +46,16 @@ def camera(root: Path, view: str) -> tuple[dict[str, Any], tuple[float, float]]:
     return {f"camera.{name}": value for name, value in lens.items()}, (sensor["cam2ego"][0][3], sensor["cam2ego"][1][3])
 
 
-def _truth(flat: list[dict[str, Any]], solid: list[dict[str, Any]], origin: tuple[float, float]) -> dict[str, Any] | None:
+def _truth(
+    flat: list[dict[str, Any]], solid: list[dict[str, Any]], origin: tuple[float, float]
+) -> dict[str, Any] | None:
     """The nearest person in view. None where someone larger in the picture has no 3D label, and may be nearer."""
     ranges = {p["label_id"]: math.dist((p["box"]["cx"], p["box"]["cy"]), origin) for p in solid}
-    seen = [p for p in flat if str(p.get("attributes", {}).get("occlusion")).lower() != "fully_occluded" and min(p["box"][2:]) > 0]
+    seen = [
+        p
+        for p in flat
+        if str(p.get("attributes", {}).get("occlusion")).lower() != "fully_occluded" and min(p["box"][2:]) > 0
+    ]
     if not seen:
         return {"level": "minimum"}
     nearest = min(seen, key=lambda person: ranges.get(person["label_id"], math.inf))
@@ -73,8 +86,13 @@ def read_jrdb(root: Path, views: list[str], bags: bool, notes: list[str]) -> Ite
                 notes.append(f"{sequence} is left out: there is no {files[0].relative_to(root)}")
                 continue
             settings, origin = camera(root, view)
-            truths = {frame: _truth(people, solid.get(frame, []), origin) for frame, people in sorted(_labels(flat_file).items())}
-            known = {frame: truth | {"video": sequence, "camera": view} for frame, truth in truths.items() if truth}
+            truths = {
+                frame: _truth(people, solid.get(frame, []), origin)
+                for frame, people in sorted(_labels(flat_file).items())
+            }
+            known: dict[str, dict[str, Any]] = {
+                frame: truth | {"video": sequence, "camera": view} for frame, truth in truths.items() if truth
+            }
             unranged += len(truths) - len(known)
             folder = root / "images" / f"image_{view}" / sequence
             if bags or not folder.is_dir():
@@ -83,6 +101,8 @@ def read_jrdb(root: Path, views: list[str], bags: bool, notes: list[str]) -> Ite
                 labels = tuple(Label(time=stamps[f], topic=topic, **truth) for f, truth in known.items() if f in stamps)
                 yield from [Unit(root / "rosbags" / f"{sequence}.bag", labels, settings)] * bool(labels)
             else:
-                yield from (Unit(folder / f"{frame}.jpg", (Label(**truth),), settings) for frame, truth in known.items())
+                yield from (
+                    Unit(folder / f"{frame}.jpg", (Label(**truth),), settings) for frame, truth in known.items()
+                )
     if unranged:
         notes.append(f"{unranged} frames are left out: their largest person has no 3D label")

@@ -50,9 +50,13 @@ def labelled(messages: Iterable[Message], labels: Sequence[Label]) -> Iterator[M
 
     def flush(following: float) -> Iterator[Message]:
         now, own = time_of(held[0]), []
-        while waiting and (waiting[0].end <= following + 1e-3 if waiting[0].end else (waiting[0].time or 0) <= (now + following) / 2):
+        while waiting and (
+            waiting[0].end <= following + 1e-3 if waiting[0].end else (waiting[0].time or 0) <= (now + following) / 2
+        ):
             label = waiting.popleft()
-            if abs((label.end or label.time or 0) - now) <= (label.end - (label.time or 0) + 1e-3 if label.end else _FARTHEST_S):
+            if abs((label.end or label.time or 0) - now) <= (
+                label.end - (label.time or 0) + 1e-3 if label.end else _FARTHEST_S
+            ):
                 own.append(label)
         yield held[0]._replace(labels=tuple(own))
         yield from held[1:]
@@ -72,11 +76,16 @@ def labelled(messages: Iterable[Message], labels: Sequence[Label]) -> Iterator[M
 def _row(unit: Unit, label: Label, record: Record, runner: Runner) -> dict[str, Any]:
     settings, verdict = runner.guard.settings, record.verdict
     truth = label.model_dump(exclude_none=True, exclude={"x0", "y0", "x1", "y1"}) | {"box": label.box}
-    row = record.row(timed=False) | {"source": str(unit.source), "truth": truth | {"level": label.answer("level", settings)}}
+    row = record.row(timed=False) | {
+        "source": str(unit.source),
+        "truth": truth | {"level": label.answer("level", settings)},
+    }
     row["people"] = len(verdict.people)
     row["near_m"] = verdict.people[0].near_m if verdict.people else None
     if settings.vlm.enabled:
-        row["answers"] = {question: label.answer(question, settings) for question in settings.vlm.questions if question != "box"}
+        row["answers"] = {
+            question: label.answer(question, settings) for question in settings.vlm.questions if question != "box"
+        }
     if label.box:
         camera = runner.guard.pipeline.newest[1].camera if runner.guard.pipeline.newest else None
         row["iou"] = round(camera.beside(verdict.box, label.box).iou(label.box), 4) if camera and verdict.box else 0.0
@@ -109,7 +118,10 @@ def _rows(runner: Runner, unit: Unit, depth: bool) -> Iterator[tuple[dict[str, A
         stopped = record.time if _geometry_stops(record) else stopped
         for label in record.labels:
             within = (label.end - label.time) if label.end else 0.0
-            yield _row(unit, label, record, runner) | {"stopped": record.time - stopped < max(within - 1e-3, 1e-6)}, record
+            yield (
+                _row(unit, label, record, runner) | {"stopped": record.time - stopped < max(within - 1e-3, 1e-6)},
+                record,
+            )
 
 
 def judge(setup: Setup, unit: Unit, question: str, depth: bool) -> list[dict[str, Any]]:

@@ -83,7 +83,9 @@ class Label(BaseModel):
     @property
     def settings(self) -> dict[str, float]:
         names = {"fx": "fx", "hfov": "hfov_deg", "camera_height": "height_m", "camera_pitch": "pitch_deg"}
-        return {f"camera.{name}": value for column, name in names.items() if (value := getattr(self, column)) is not None}
+        return {
+            f"camera.{name}": value for column, name in names.items() if (value := getattr(self, column)) is not None
+        }
 
     def answer(self, question: str, settings: GuardSettings) -> str | None:
         """The true answer to a VLM question, if this label knows it."""

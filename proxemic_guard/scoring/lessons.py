@@ -22,13 +22,21 @@ from proxemic_guard.scoring.labels import Unit, video_of
 _APART_S = 0.5
 
 
-def _lesson(rgb: Array, video: str, answers: dict[str, str], distance: float | None, box: Box | None, settings: GuardSettings) -> Lesson:
+def _lesson(
+    rgb: Array, video: str, answers: dict[str, str], distance: float | None, box: Box | None, settings: GuardSettings
+) -> Lesson:
     """Kept in memory only, at the size that the VLM is shown."""
     scale = min(2 * settings.vlm.image_px / max(rgb.shape), 1)
     small = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
     wanted = box and "box" in settings.vlm.questions
-    return Lesson(jpeg, video, answers, distance and round(distance, 1), Box(*(e * scale for e in box)) if box and wanted else None)
+    return Lesson(
+        jpeg,
+        video,
+        answers,
+        distance and round(distance, 1),
+        Box(*(e * scale for e in box)) if box and wanted else None,
+    )
 
 
 def from_labels(units: Sequence[Unit], settings: GuardSettings) -> Iterator[Lesson]:
@@ -40,9 +48,15 @@ def from_labels(units: Sequence[Unit], settings: GuardSettings) -> Iterator[Less
                 feed = labelled(open_recording(unit.source, Choices(unit.labels[0].topic)).messages, unit.labels)  # type: ignore[assignment]
             for message in feed:
                 for label in message.labels:
-                    answers = {q: answer for q in settings.vlm.questions if q != "box" and (answer := label.answer(q, settings))}
+                    answers = {
+                        q: answer
+                        for q in settings.vlm.questions
+                        if q != "box" and (answer := label.answer(q, settings))
+                    }
                     if answers:
-                        yield _lesson(to_rgb(message.body), video_of(unit), answers, label.distance_m, label.box, settings)
+                        yield _lesson(
+                            to_rgb(message.body), video_of(unit), answers, label.distance_m, label.box, settings
+                        )
         except (OSError, UndecodableError, UserError) as error:
             print(f"proxemic-guard: left out {unit.source}: {error}", file=sys.stderr)
 
@@ -52,7 +66,12 @@ def measured(runner: Runner, sources: Iterable[Path], settings: GuardSettings) -
         recording, taken = open_recording(source, Choices()), -_APART_S
         for record in tqdm(runner.play(recording), source.name, recording.pictures or None, unit="frame", leave=False):
             verdict = record.verdict
-            if record.rgb is not None and verdict.detected and verdict.presence != "lost" and record.time - taken >= _APART_S:
+            if (
+                record.rgb is not None
+                and verdict.detected
+                and verdict.presence != "lost"
+                and record.time - taken >= _APART_S
+            ):
                 taken, answers = record.time, {"level": str(verdict.danger_level)}
                 yield _lesson(record.rgb, str(source.resolve()), answers, verdict.distance_m, verdict.box, settings)
 
@@ -61,6 +80,8 @@ def split(lessons: Sequence[Lesson], share: float) -> tuple[list[Lesson], list[L
     """By video, since neighbouring frames would otherwise test what was taught."""
     videos = sorted({lesson.video for lesson in lessons}, key=lambda video: hashlib.sha256(video.encode()).digest())
     if len(videos) < 2:
-        raise UserError(f"{len(lessons)} usable pictures from {len(videos)} video(s): one at least is needed to train on, and one to hold out")
+        raise UserError(
+            f"{len(lessons)} usable pictures from {len(videos)} video(s); it takes one to train on and one to hold out"
+        )
     held = set(videos[: min(max(round(share * len(videos)), 1), len(videos) - 1)])
     return [one for one in lessons if one.video not in held], [one for one in lessons if one.video in held]

@@ -48,11 +48,17 @@ def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
             if not any(cells) or cells[0].startswith("#") or list(map(_name, cells)) == header:
                 continue
             if any(cells[len(header) :]):
-                raise UserError(f"line {reader.line_num} has more cells than the header; quote any that hold `{separator}`")
-            named = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell.lower() not in _EMPTY}
+                raise UserError(
+                    f"line {reader.line_num} has more cells than the header; quote any that hold `{separator}`"
+                )
+            named = {
+                name: cell for name, cell in zip(header, cells, strict=False) if name and cell.lower() not in _EMPTY
+            }
             for name in _MAY_REACH_THOUSANDS:
                 if separator != ";" and re.fullmatch(r"[1-9],\d{3}", named.get(name, "")):
-                    raise UserError(f"line {reader.line_num}: {name} {named[name]} may be thousands or decimals; drop the comma")
+                    raise UserError(
+                        f"line {reader.line_num}: {name} {named[name]} may be thousands or decimals; drop the comma"
+                    )
             yield reader.line_num, named
         return
     raise UserError("no header row has a column `image` beside the labels")
@@ -61,7 +67,9 @@ def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
 def _json_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            row = {_name(key): value for key, value in json.loads(line.strip() or "{}").items() if value not in (None, "")}
+            row = {
+                _name(key): value for key, value in json.loads(line.strip() or "{}").items() if value not in (None, "")
+            }
         except (ValueError, AttributeError):
             raise UserError(f"line {number} is not one JSON object") from None
         if isinstance(box := row.pop("box", None), list):
@@ -100,7 +108,9 @@ def read_manifest(path: Path) -> list[Unit]:
                 label = Label.model_validate({name: str(v) if name == "video" else v for name, v in row.items()})
                 build(GuardSettings, label.settings)
             except (UserError, ValidationError) as error:
-                raise UserError(f"line {number}: {explain(error) if isinstance(error, ValidationError) else error}") from None
+                raise UserError(
+                    f"line {number}: {explain(error) if isinstance(error, ValidationError) else error}"
+                ) from None
             stills.append(Unit(source, (label,))) if still else recordings[source, label.topic].append(label)
     except (UserError, csv.Error) as error:
         raise UserError(f"{path}: {error}") from None

@@ -12,7 +12,17 @@ from proxemic_guard.scoring.stats import Row
 
 QUESTION = "level"
 HEADLINE = "weighted_f1"
-COLUMNS = ("items", "accuracy", "weighted_f1", "weighted_f1_95", "high_recall", "high_precision", "mean_iou", "median_distance_error", "unknown")
+COLUMNS = (
+    "items",
+    "accuracy",
+    "weighted_f1",
+    "weighted_f1_95",
+    "high_recall",
+    "high_precision",
+    "mean_iou",
+    "median_distance_error",
+    "unknown",
+)
 PUBLISHED = [
     {"system": "Qwen2.5-VL-3B, best weighted F1", "weighted_f1": 0.29},
     {"system": "Qwen2.5-VL-3B, best high recall", "high_recall": 0.79, "high_precision": 0.182},
@@ -29,18 +39,27 @@ def severity(row: Row) -> float:
 
 def caption(row: Row) -> str:
     truth = row["truth"]
-    return f"{row['danger_level']} ({report.cell(row['distance_m'])} m) for {truth['level']} ({report.cell(truth.get('distance_m'))} m)"
+    said, true = report.cell(row["distance_m"]), report.cell(truth.get("distance_m"))
+    return f"{row['danger_level']} ({said} m) for {truth['level']} ({true} m)"
 
 
 def _weighted_f1(counts: Array) -> float:
-    return float((2 * counts.diagonal() / np.maximum(counts.sum(0) + counts.sum(1), 1e-9)) @ counts.sum(1) / counts.sum())
+    return float(
+        (2 * counts.diagonal() / np.maximum(counts.sum(0) + counts.sum(1), 1e-9)) @ counts.sum(1) / counts.sum()
+    )
 
 
 def _core(rows: list[Row]) -> dict[str, Any]:
     result = stats.classes([row["truth"]["level"] for row in rows], [row["danger_level"] for row in rows], _NAMES)
     high, ious = result["per_class"]["high"], [row["iou"] for row in rows if "iou" in row]
-    ranged = [(row["distance_m"], row["truth"]["distance_m"]) for row in rows if row["distance_m"] and "distance_m" in row["truth"]]
-    bounds = [row["near_m"] / row["truth"]["distance_m"] for row in rows if row["near_m"] and "distance_m" in row["truth"]]
+    ranged = [
+        (row["distance_m"], row["truth"]["distance_m"])
+        for row in rows
+        if row["distance_m"] and "distance_m" in row["truth"]
+    ]
+    bounds = [
+        row["near_m"] / row["truth"]["distance_m"] for row in rows if row["near_m"] and "distance_m" in row["truth"]
+    ]
     del result["macro_f1"]
     return result | {
         "high_recall": high["recall"],
@@ -76,7 +95,9 @@ def measure(rows: list[Row]) -> dict[str, Any]:
         "items": len(rows),
         **_core(rows),
         "weighted_f1_95": stats.bootstrap(_weighted_f1, counts, 1000),
-        "high_recall_95": stats.interval(row["danger_level"] == "high" for row in rows if row["truth"]["level"] == "high"),
+        "high_recall_95": stats.interval(
+            row["danger_level"] == "high" for row in rows if row["truth"]["level"] == "high"
+        ),
         "unknown": sum(row["danger_level"] == "unknown" for row in rows),
         "iou_over_half": stats.share(iou > 0.5 for iou in ious),
         "iou_zero": stats.share(iou == 0 for iou in ious),
@@ -96,15 +117,29 @@ def baselines(rows: list[Row]) -> dict[str, dict[str, Any]]:
     shares = {level: count / len(rows) for level, count in Counter(row["truth"]["level"] for row in rows).items()}
     chance, high = sum(share**2 for share in shares.values()), shares.get("high", 0.0)
     return {
-        "stratified random (expected)": {"accuracy": chance, "weighted_f1": chance, "high_recall": high, "high_precision": high},
-        "always high": {"accuracy": high, "weighted_f1": 2 * high**2 / (1 + high), "high_recall": 1.0, "high_precision": high},
+        "stratified random (expected)": {
+            "accuracy": chance,
+            "weighted_f1": chance,
+            "high_recall": high,
+            "high_precision": high,
+        },
+        "always high": {
+            "accuracy": high,
+            "weighted_f1": 2 * high**2 / (1 + high),
+            "high_recall": 1.0,
+            "high_precision": high,
+        },
     }
 
 
 def sections(name: str, result: dict[str, Any], rows: list[Row]) -> list[Section]:
     details = {key: value for key, value in result.items() if key not in COLUMNS and not isinstance(value, dict)}
     found = [*stats.class_sections(f"{name}: levels", result), table(f"{name}: distances and boxes", [details])]
-    if pairs := [(row["truth"]["distance_m"], row["distance_m"]) for row in rows if row["distance_m"] and "distance_m" in row["truth"]]:
+    if pairs := [
+        (row["truth"]["distance_m"], row["distance_m"])
+        for row in rows
+        if row["distance_m"] and "distance_m" in row["truth"]
+    ]:
         drawing = report.figure(size=(4.4, 3.6))
         (axes,) = drawing.axes
         axes.plot(*np.array(pairs).T, ".", markersize=3, alpha=0.6)

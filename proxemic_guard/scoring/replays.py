@@ -32,7 +32,9 @@ def replay(runner: Runner, recordings: Sequence[Recording], out: Path) -> Report
             for recording in recordings:
                 timelines.append(Timeline(recording.name, runner.guard.settings))
                 name = Path(recording.name).name
-                for record in tqdm(runner.play(recording), name, recording.pictures or None, unit="frame", mininterval=0.5):
+                for record in tqdm(
+                    runner.play(recording), name, recording.pictures or None, unit="frame", mininterval=0.5
+                ):
                     lines.write(json.dumps(record.row()) + "\n")
                     timelines[-1].add(record)
         finished = True
@@ -42,6 +44,8 @@ def replay(runner: Runner, recordings: Sequence[Recording], out: Path) -> Report
         sources = [timeline.metrics() for timeline in timelines]
         summary = table("Summary", ({k: v for k, v in source.items() if k != "frames_by"} for source in sources))
         metrics = {"kind": "replay", "complete": finished, "runs": [runner.setup.describe()], "sources": sources}
-        result = Report("Replay", metrics, [summary, *(s for timeline in timelines for s in timeline.sections())], notes)
+        result = Report(
+            "Replay", metrics, [summary, *(s for timeline in timelines for s in timeline.sections())], notes
+        )
         result.write(out)
     return result

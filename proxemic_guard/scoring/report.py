@@ -16,7 +16,17 @@ from proxemic_guard.core.draw import annotate
 from proxemic_guard.errors import UserError
 from proxemic_guard.replay.record import FORMAT, Record
 
-_RESULTS = ("metrics.json", "report.html", "verdicts.jsonl", "items.jsonl", "manifest.csv", "journal.jsonl", "outputs", "bags", "stills")
+_RESULTS = (
+    "metrics.json",
+    "report.html",
+    "verdicts.jsonl",
+    "items.jsonl",
+    "manifest.csv",
+    "journal.jsonl",
+    "outputs",
+    "bags",
+    "stills",
+)
 _PICTURE_PX = 480
 
 
@@ -65,7 +75,9 @@ def cell(value: Any) -> str:
 def table(title: str, rows: Iterable[dict[str, Any]], text: str = "") -> Section:
     rows = list(rows)
     head = list(dict.fromkeys(key for row in rows for key in row))
-    return Section(title, text, [key.replace("_", " ") for key in head], [[row.get(key) for key in head] for row in rows])
+    return Section(
+        title, text, [key.replace("_", " ") for key in head], [[row.get(key) for key in head] for row in rows]
+    )
 
 
 def claim(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Path:

@@ -58,7 +58,8 @@ class Scoring:
 
     def run(self, pool: Executor, width: int) -> Report:
         self._journal.run(pool, width)
-        benchmark, results, details, unreadable, baselines = self._benchmark, {}, [], [], {}
+        benchmark, results, details, unreadable = self._benchmark, {}, [], []
+        baselines: dict[str, Any] = {}
         with (self.out / "items.jsonl").open("w") as lines:
             for name, setup in self.setups.items():
                 rows, pictured = [], []
@@ -70,16 +71,27 @@ class Scoring:
                         unreadable.append({"system": name, **row}) if "error" in row else rows.append(row)
                 if not rows:
                     self._journal.discard()
-                    raise UserError(f"no item could be read; the first, {unreadable[-1]['source']}: {unreadable[-1]['error']}")
+                    raise UserError(
+                        f"no item could be read; the first, {unreadable[-1]['source']}: {unreadable[-1]['error']}"
+                    )
                 for title, result in benchmark.systems(name, rows, self._context(name, setup)).items():
                     results[title] = result
                     details += benchmark.sections(title, result, rows)
                 details += self._worst(name, pictured)
                 baselines = baselines or benchmark.baselines(rows)
         if unreadable:
-            self.notes.append(f"{len(unreadable)} could not be read, and are listed in the report; the first is {unreadable[0]['source']}")
-        summary = [{"system": name, **{key: one.get(key) for key in benchmark.COLUMNS}} for name, one in (results | baselines).items()]
-        published = table("Published, on other data", benchmark.PUBLISHED, f"From {benchmark.SOURCE}. Not comparable with the rows above.")
+            self.notes.append(
+                f"{len(unreadable)} could not be read; the report lists them, from {unreadable[0]['source']}"
+            )
+        summary = [
+            {"system": name, **{key: one.get(key) for key in benchmark.COLUMNS}}
+            for name, one in (results | baselines).items()
+        ]
+        published = table(
+            "Published, on other data",
+            benchmark.PUBLISHED,
+            f"From {benchmark.SOURCE}. Not comparable with the rows above.",
+        )
         metrics = {
             "kind": self.kind,
             "runs": [{"name": name, **setup.describe()} for name, setup in self.setups.items()],
@@ -114,12 +126,14 @@ def _in_scenario(unit: Unit, scenario: str) -> Unit:
 
 
 def shortfalls(report: Report, bars: Sequence[str]) -> list[str]:
-    """`0.9` is a bar for the benchmark's headline figure, and `high_recall=0.98` for another; both for the last system."""
+    """`0.9` is a bar for the headline figure, and `high_recall=0.98` for another; both for the last system."""
     name, result = list(report.metrics["systems"].items())[-1]
     headline, found = importlib.import_module(f"{__package__}.{report.metrics['kind']}").HEADLINE, []
     for bar in bars:
         metric, _, least = bar.rpartition("=")
         value = result.get(metric or headline)
         if not isinstance(value, int | float) or value < float(least):
-            found.append(f"{metric or headline} of {name} is {'not measured' if value is None else value}, under {least}")
+            found.append(
+                f"{metric or headline} of {name} is {'not measured' if value is None else value}, under {least}"
+            )
     return found

@@ -66,7 +66,9 @@ def class_sections(title: str, result: dict[str, Any]) -> list[Section]:
         axes.text(column, row, count, ha="center", va="center")
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
     axes.set(yticks=range(len(names)), yticklabels=names, xlabel="predicted", ylabel="true")
-    section = report.table(title, ({"class": name, **one} for name, one in result["per_class"].items() if one["support"]))
+    section = report.table(
+        title, ({"class": name, **one} for name, one in result["per_class"].items() if one["support"])
+    )
     section.plot = report.plot(drawing)
     return [section]
 
@@ -74,9 +76,11 @@ def class_sections(title: str, result: dict[str, Any]) -> list[Section]:
 def slices(rows: Sequence[Row], measure: Callable[[list[Row]], dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """Results by each column that is no label, and has few enough values to read."""
     columns = dict.fromkeys(name for row in rows for name in row["truth"] if name not in (*Label.model_fields, "box"))
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for column in columns:
         groups = grouped(rows, lambda row, column=column: str(row["truth"].get(column, "")).lower())  # type: ignore[misc]
         if 1 < len(groups) <= _MOST_SLICES:
-            found |= {f"{column} = {value}": {"items": len(part), **measure(part)} for value, part in sorted(groups.items())}
+            found |= {
+                f"{column} = {value}": {"items": len(part), **measure(part)} for value, part in sorted(groups.items())
+            }
     return found

@@ -25,7 +25,9 @@ class Timeline:
         self.name, self._settings = name, settings
         self._points: list[Any] = []
         self._stride, self._frames, self._events = 1, 0, 0
-        self._counts: dict[str, Counter[str]] = {key: Counter() for key in ("danger_level", "motion", "reason", "gesture")}
+        self._counts: dict[str, Counter[str]] = {
+            key: Counter() for key in ("danger_level", "motion", "reason", "gesture")
+        }
         self._pictures: list[tuple[str, str]] = []
         self._shown: dict[str, float] = {}
         self._last: Record | None = None
@@ -102,7 +104,9 @@ class Timeline:
         drawing = report.figure(3, size=(10, 4.2), sharex=True, height_ratios=(5, 0.6, 3.5))
         above, strip, below = drawing.axes
         zones, colours = self._settings.zones, np.array([COLOURS[name] for name in _LEVELS]) / 255
-        for name, limit, colour in zip(LEVELS, (zones.high_m, zones.moderate_m, zones.low_m), colours[1:], strict=False):
+        for name, limit, colour in zip(
+            LEVELS, (zones.high_m, zones.moderate_m, zones.low_m), colours[1:], strict=False
+        ):
             above.axhline(limit + self._settings.camera.edge_offset_m, color=colour, linewidth=1, label=name)
         above.plot(time, distance, ".", color="#1d2329", markersize=3)
         above.set(ylabel="distance (m)", ylim=(0, None))

@@ -61,7 +61,9 @@ def test_an_integer_is_a_number():
 
 @pytest.mark.parametrize("section", ["proxemic_guard", "/**", "/**/proxemic_guard", "/robot/proxemic_guard"])
 def test_a_section_applies_in_a_namespace(tmp_path, section):
-    (file := tmp_path / "p.yaml").write_bytes(f"\ufeff{section}:\r\n  ros__parameters:\r\n    motion: {{stop_m: 1}}\r\n".encode())
+    (file := tmp_path / "p.yaml").write_bytes(
+        f"\ufeff{section}:\r\n  ros__parameters:\r\n    motion: {{stop_m: 1}}\r\n".encode()
+    )
     assert read_params(file, GUARD, "/robot/proxemic_guard") == {"motion.stop_m": 1}
 
 
@@ -89,7 +91,9 @@ def test_the_shipped_parameters_change_no_default():
 
 def test_the_scenarios_are_safegestures_grid(data):
     policy = stored.load_policy(GuardSettings())
-    cells = [line.lower().split(",") for line in (data.parent / "reference/safegesture-grid.csv").read_text().split()[1:]]
+    cells = [
+        line.lower().split(",") for line in (data.parent / "reference/safegesture-grid.csv").read_text().split()[1:]
+    ]
     assert len(cells) == 48
     assert all(policy.scenario(scenario).actions[gesture] == action for gesture, scenario, action in cells)
 
@@ -109,19 +113,30 @@ def test_users_add_scenarios_in_any_letter_case_but_cannot_disarm_the_default(tm
 
 
 def test_the_three_prompts_share_the_configured_zones():
-    texts = [stored.load_prompts(build(GuardSettings, {"vlm.prompt": name, "zones.high_m": 0.6})).generated("") for name in ("simple", "moderate", "advanced")]
+    texts = [
+        stored.load_prompts(build(GuardSettings, {"vlm.prompt": name, "zones.high_m": 0.6})).generated("")
+        for name in ("simple", "moderate", "advanced")
+    ]
     assert len(set(texts)) == 3
     assert all("within 0.6 m" in text and '"level"' in text for text in texts)
 
 
-@pytest.mark.parametrize("text", ["", "minimum", '{"level": "none"}', '{"level": "minimum"', '{"level": "high, moderate, low or minimum"}'])
+@pytest.mark.parametrize(
+    "text", ["", "minimum", '{"level": "none"}', '{"level": "minimum"', '{"level": "high, moderate, low or minimum"}']
+)
 def test_an_answer_that_does_not_parse_is_never_minimum(text):
     assert (read_reply(text)["danger_level"], read_reply(text)["parsed"]) == ("unknown", False)
 
 
 def test_a_reply_and_its_box_are_read():
     text = '```json\n{"Zone": "personal", "distance_m": 1.0, "box": [[100, 200, 500, 1200]], "level": "Moderate"}\n```'
-    assert read_reply(text) | {"text": ""} == {"danger_level": "moderate", "zone": "personal", "distance_m": 1, "parsed": True, "text": ""}
+    assert read_reply(text) | {"text": ""} == {
+        "danger_level": "moderate",
+        "zone": "personal",
+        "distance_m": 1,
+        "parsed": True,
+        "text": "",
+    }
     assert read_box(text, (1000, 1000), (640, 480)) == (64, 96, 320, 480)
 
 

@@ -20,7 +20,11 @@ def twist(x=0.0, y=0.0, turn=0.0):
 
 class Drive:
     def __init__(self, guards=("front",), **settings):
-        self.gate, self.guards, self.time = Gate(ArbiterSettings(verdict_topics=guards, **EDGES | settings)), guards, 8.0
+        self.gate, self.guards, self.time = (
+            Gate(ArbiterSettings(verdict_topics=guards, **EDGES | settings)),
+            guards,
+            8.0,
+        )
 
     @property
     def now(self):
@@ -166,7 +170,9 @@ def test_a_malformed_verdict_stops_until_a_good_one():
     assert drive.hold(3, twist(0.5)).axes == twist(0.5)
 
 
-@pytest.mark.parametrize(("offset", "reason"), [(-0.375, "clear"), (0.375, "clear"), (-0.4, "stale_verdict"), (0.4, "stale_verdict")])
+@pytest.mark.parametrize(
+    ("offset", "reason"), [(-0.375, "clear"), (0.375, "clear"), (-0.4, "stale_verdict"), (0.4, "stale_verdict")]
+)
 def test_a_verdict_from_another_time_is_refused(offset, reason):
     drive = moving()
     drive.gate.hear("front", verdict(drive.time + offset), drive.now)
@@ -238,7 +244,10 @@ def test_a_clock_jump_stops_and_forgets_commands(jump):
 def test_what_arrives_after_a_jump_is_kept(first):
     drive = moving(watch_only=True)
     later = Now(drive.time + TICK, drive.now.ros - 100)
-    calls = [lambda: drive.gate.hear("front", verdict(drive.time - 100), later), lambda: drive.gate.command(twist(1), 0, later)]
+    calls = [
+        lambda: drive.gate.hear("front", verdict(drive.time - 100), later),
+        lambda: drive.gate.command(twist(1), 0, later),
+    ]
     for call in calls[:: 1 if first == "verdict" else -1]:
         call()
     output = drive.gate.step(later)
@@ -258,7 +267,9 @@ def test_the_crawl_moves_a_blind_robot_slowly_and_only_while_held():
 
 def test_watch_only_reports_and_changes_nothing():
     drive = moving(watch_only=True)
-    assert drive.tick(twist(3, 0, 4), motion="stop") == Output(twist(3, 0, 4), drive.now.ros, State("stop", "person_close"))
+    assert drive.tick(twist(3, 0, 4), motion="stop") == Output(
+        twist(3, 0, 4), drive.now.ros, State("stop", "person_close")
+    )
     assert drive.send(ZERO).stamp == drive.now.ros
 
 

@@ -32,7 +32,9 @@ class Scene:
     def sighting(self, x, y=0.0, gesture=None):
         distance, column, half = math.hypot(x, y), 320 - 320 * y / x, 80 / x
         box = self.camera.clip(Box(column - half, 240 - 3 * half, column + half, 240 + 3 * half))
-        return Sighting(box, 0.99, Range(distance, 0.9 * distance, 1.1 * distance, math.atan2(y, x), "box"), None, gesture)
+        return Sighting(
+            box, 0.99, Range(distance, 0.9 * distance, 1.1 * distance, math.atan2(y, x), "box"), None, gesture
+        )
 
     def see(self, *people, speed=None):
         self.time += STEP
@@ -49,7 +51,9 @@ class Scene:
 
     def walk(self, start, end, seconds):
         count = round(seconds / STEP)
-        return [self.see(tuple(a + (b - a) * i / count for a, b in zip(start, end, strict=True))) for i in range(count + 1)]
+        return [
+            self.see(tuple(a + (b - a) * i / count for a, b in zip(start, end, strict=True))) for i in range(count + 1)
+        ]
 
     def answer(self, age=0.0, **fields):
         self.guard.authority.hear(VlmAnswer(stamp=at(self.time).ros - age, **fields))
@@ -57,7 +61,13 @@ class Scene:
 
 @pytest.mark.parametrize(
     ("distance", "level", "motion"),
-    [(0.5, "high", "stop"), (0.8, "moderate", "stop"), (1.1, "moderate", "slow"), (2, "low", "slow"), (9, "minimum", "go")],
+    [
+        (0.5, "high", "stop"),
+        (0.8, "moderate", "stop"),
+        (1.1, "moderate", "slow"),
+        (2, "low", "slow"),
+        (9, "minimum", "go"),
+    ],
 )
 def test_levels_use_the_estimate_and_motion_the_near_bound(distance, level, motion):
     verdict = Scene().hold(1, (distance,))
@@ -173,7 +183,9 @@ def test_a_calibrated_alarm_stops_and_no_later_answer_takes_it_back():
     assert scene.hold(2).motion == "go"
 
 
-@pytest.mark.parametrize("answer", [{"age": 11, "alarms": {"lying": 1}}, {"parsed": False}, {"danger_level": "minimum"}])
+@pytest.mark.parametrize(
+    "answer", [{"age": 11, "alarms": {"lying": 1}}, {"parsed": False}, {"danger_level": "minimum"}]
+)
 def test_a_late_malformed_or_reassuring_answer_changes_nothing(answer):
     scene = Scene([LYING])
     before = scene.hold(1, (0.6,))
@@ -210,7 +222,10 @@ def test_the_codec_returns_a_verdict_whole_and_refuses_any_part():
     pairs = dict(to_pairs(verdict.model_dump()))
     assert from_pairs(pairs) == verdict
     broken = [{key: text for key, text in pairs.items() if key != missing} for missing in pairs]
-    broken += [pairs | change for change in ({"speed_cap_mps": "NaN"}, {"version": "2"}, {"danger_level": "unknown"}, {"motion": ""})]
+    broken += [
+        pairs | change
+        for change in ({"speed_cap_mps": "NaN"}, {"version": "2"}, {"danger_level": "unknown"}, {"motion": ""})
+    ]
     for one in broken:
         with pytest.raises(ValueError, match=r"missing|validation"):
             from_pairs(one)

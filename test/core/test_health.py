@@ -37,7 +37,12 @@ def room():
 
 def test_no_frame_and_frames_that_cease_have_their_own_names():
     watch = Watch()
-    assert [watch.feed(None), watch.feed(room), watch.feed(None, 0.4), watch.feed(None, 0.2)] == ["no_frame", None, None, "stale"]
+    assert [watch.feed(None), watch.feed(room), watch.feed(None, 0.4), watch.feed(None, 0.2)] == [
+        "no_frame",
+        None,
+        None,
+        "stale",
+    ]
 
 
 @pytest.mark.parametrize(

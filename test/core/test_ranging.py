@@ -64,7 +64,8 @@ def test_a_body_that_fills_the_frame_is_near():
 
 
 @pytest.mark.parametrize(
-    ("value", "source", "most"), [(2.0, "depth", 2.1), (-np.inf, "depth", 0.3), (np.nan, "box+floor", 2.3), (9.0, "box+floor", 2.3)]
+    ("value", "source", "most"),
+    [(2.0, "depth", 2.1), (-np.inf, "depth", 0.3), (np.nan, "box+floor", 2.3), (9.0, "box+floor", 2.3)],
 )
 def test_depth_is_used_unless_it_is_missing_or_background(value, source, most):
     seen = standing(2.0, 1.7, np.full((240, 320), value, np.float32))

@@ -23,7 +23,13 @@ VLM_FAULTS = ("vlm killed", "vlm frozen")
 class Campaign:
     def __init__(self, rig, simulated=False, vlm=False, camera=("VGA", "reliable")):
         self.rig, self.offset, self._camera = rig, 5000.0 * simulated, camera
-        self.settings = {"use_sim_time": simulated, "vlm.enabled": vlm, "vlm.rate_hz": 5, "vlm.timeout_s": 8, "release_hold_s": 0.2}
+        self.settings = {
+            "use_sim_time": simulated,
+            "vlm.enabled": vlm,
+            "vlm.rate_hz": 5,
+            "vlm.timeout_s": 8,
+            "release_hold_s": 0.2,
+        }
         self.states = rig.hear(DiagnosticArray, "proxemic_arbiter/state")
         self.answers = rig.hear(DiagnosticArray, "proxemic_guard/vlm/answer")
         self.order("good")
@@ -72,7 +78,9 @@ class Campaign:
         """With the VLM dead or hung, the robot drives on, still stops for a black picture, and the VLM comes back."""
         self.rig.until(lambda: self.answers, "the VLM", 300)
         self.moving()
-        (worker,) = (child for child in self.processes["guard"].children() if "vlm_process" in " ".join(child.cmdline()))
+        (worker,) = (
+            child for child in self.processes["guard"].children() if "vlm_process" in " ".join(child.cmdline())
+        )
         worker.kill() if fault == "vlm killed" else worker.suspend()
         result = self.trial("pictures black")
         self.rig.until(lambda: not psutil.pid_exists(worker.pid), "the worker's end")

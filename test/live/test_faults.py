@@ -28,7 +28,15 @@ def test_each_fault_stops_the_robot_under_its_own_name_and_is_recovered_from(rig
 def test_clock_jumps_and_a_withheld_clock_stop_the_robot(rig):
     campaign = Campaign(rig, simulated=True)
     for fault in ("clock back", "clock forward"):
-        assert campaign.trial(fault)[1] in ("clock_jump", "stale_verdict", "stamp_frozen", "stamp_future", "releasing", "no_frame", "starting")
+        assert campaign.trial(fault)[1] in (
+            "clock_jump",
+            "stale_verdict",
+            "stamp_frozen",
+            "stamp_future",
+            "releasing",
+            "no_frame",
+            "starting",
+        )
     assert campaign.trial("camera frozen")[1] == "clock_stalled"
 
 

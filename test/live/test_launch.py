@@ -10,14 +10,24 @@ from geometry_msgs.msg import Twist
 from proxemic_guard.bench.rig import scene
 from proxemic_guard.ros.messages import pairs_of
 
-pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="needs a ROS 2 workspace in which this package is built")
+pytestmark = pytest.mark.skipif(
+    not shutil.which("ros2"), reason="needs a ROS 2 workspace in which this package is built"
+)
 
 
 @pytest.fixture
 def launch(rig):
     def start(name, *words):
         (file := rig.folder / "p.yaml").write_text("proxemic_guard:\n  ros__parameters:\n    vlm: {enabled: false}\n")
-        words = ["ros2", "launch", "proxemic_guard", name, f"namespace:={rig.namespace}", f"params_file:={file}", *words]
+        words = [
+            "ros2",
+            "launch",
+            "proxemic_guard",
+            name,
+            f"namespace:={rig.namespace}",
+            f"params_file:={file}",
+            *words,
+        ]
         with (rig.folder / "log").open("ab") as log:
             process = subprocess.Popen(words, env=rig.environment, stdout=log, stderr=log)
         rig.callback(lambda: (process.send_signal(signal.SIGINT), process.wait(20)))
@@ -48,4 +58,8 @@ def test_people_are_detections(rig, launch):
     people = rig.hear(Detection2DArray, "proxemic_guard/people")
     rig.show(scene("people-1"))
     (one,) = rig.until(lambda: people and people[-1][1].detections, "a detection")
-    assert (one.id, one.results[0].hypothesis.class_id, one.bbox.center.position.x) == ("1", "person", pytest.approx(320, abs=15))
+    assert (one.id, one.results[0].hypothesis.class_id, one.bbox.center.position.x) == (
+        "1",
+        "person",
+        pytest.approx(320, abs=15),
+    )

@@ -15,6 +15,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from proxemic_guard.bench.rig import CAMERA, scene
+from proxemic_guard.files import shipped
 from proxemic_guard.ros.messages import pairs_of, stamp_of
 
 NO_VLM = CAMERA | {"vlm.enabled": False, "release_mps2": 2}
@@ -30,7 +31,9 @@ def call(rig, kind, name, **fields):
 
 def reaches(rig, low, high):
     since = time.time()
-    return rig.until(lambda: rig.outputs and rig.outputs[-1][0] > since and low <= rig.allowed <= high, f"{low} to {high} m/s", 60)
+    return rig.until(
+        lambda: rig.outputs and rig.outputs[-1][0] > since and low <= rig.allowed <= high, f"{low} to {high} m/s", 60
+    )
 
 
 def scenario(rig, name):
@@ -40,9 +43,15 @@ def scenario(rig, name):
 
 def test_full_speed_then_less_then_zero_then_recovery_then_zero_when_blind(rig):
     run = rig.start("proxemic_guard", "run", settings=CAMERA | {"release_mps2": 2})
-    levels, boxes = rig.hear(String, "proxemic_guard/danger_level"), rig.hear(RegionOfInterest, "proxemic_guard/bounding_box")
+    levels, boxes = (
+        rig.hear(String, "proxemic_guard/danger_level"),
+        rig.hear(RegionOfInterest, "proxemic_guard/bounding_box"),
+    )
     answers, drawn = rig.hear(DiagnosticArray, "proxemic_guard/vlm/answer"), rig.hear(Image, "proxemic_guard/annotated")
-    vlm_levels, vlm_boxes = rig.hear(String, "proxemic_guard/vlm/danger_level"), rig.hear(RegionOfInterest, "proxemic_guard/vlm/bounding_box")
+    vlm_levels, vlm_boxes = (
+        rig.hear(String, "proxemic_guard/vlm/danger_level"),
+        rig.hear(RegionOfInterest, "proxemic_guard/vlm/bounding_box"),
+    )
     rig.speed = 0.8
     rig.until(lambda: rig.verdict and rig.outputs, "both nodes")
     assert (rig.verdict.reason, rig.allowed) == ("no_frame", 0)
@@ -91,7 +100,9 @@ def stops_for_the_hand_unless_at_home(rig, picture, settings):
 def test_a_rendered_stop_hand_stops_the_robot_unless_at_home(rig):
     stops_for_the_hand_unless_at_home(rig, scene("stop"), NO_VLM)
     assert "mobile_robot" in scenario(rig, "moon").reason
-    (described,) = call(rig, DescribeParameters, "proxemic_guard/describe_parameters", names=["motion.stop_m"]).descriptors
+    (described,) = call(
+        rig, DescribeParameters, "proxemic_guard/describe_parameters", names=["motion.stop_m"]
+    ).descriptors
     assert (described.floating_point_range[0].to_value, described.read_only) == (5, True)
 
 
@@ -122,9 +133,22 @@ def test_doctor_says_what_to_change(rig):
     rig.show(scene("people-0"))
     rig.speed = 0.5
     rig.hear(type(rig.until(lambda: rig.allowed and rig.outputs[-1][1], "motion")), "cmd_vel_in")
-    doctor = subprocess.run([sys.executable, "-m", "proxemic_guard", "doctor"], env=rig.environment, capture_output=True, text=True, check=False)
+    doctor = subprocess.run(
+        [sys.executable, "-m", "proxemic_guard", "doctor"],
+        env=rig.environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert doctor.returncode == 1
-    for finding in ("the models are in", "/image: ", "stamps are", "assumed 70 degree", "the arbiter alone", "a base that does is unguarded"):
+    for finding in (
+        "the models are in",
+        "/image: ",
+        "stamps are",
+        "assumed 70 degree",
+        "the arbiter alone",
+        "a base that does is unguarded",
+    ):
         assert finding in doctor.stdout
 
 
@@ -157,3 +181,15 @@ def test_play_keeps_to_its_namespace_unless_remapped(rig, tmp_path):
         unasked.wait()
     rig.start("proxemic_guard", "play", str(tmp_path), "--fps", "8")
     assert rig.until(lambda: rig.verdict and rig.verdict.distance_m, "the person") == pytest.approx(1.9, rel=0.15)
+
+
+def test_the_shipped_calibration_stops_the_robot_for_someone_lying_beside_its_path(rig):
+    words = ("--ros-args", "--params-file", str(shipped("config/fallen/params.yaml")), "--")
+    rig.start("proxemic_guard", "run", *words, settings=CAMERA | {"vlm.rate_hz": 2, "vlm.expiry_s": 30})
+    rig.speed = 0.5
+    rig.show(scene("people-0"))
+    rig.until(lambda: rig.verdict and rig.verdict.reason == "vlm_out" and rig.allowed == pytest.approx(0.3), "the cap")
+    rig.until(lambda: rig.allowed > 0.49, "full speed, once the VLM answers", 300)
+    assert "authority: lying (stop)" in rig.log
+    rig.show(scene("lying"))
+    rig.until(lambda: rig.verdict.reason == "vlm_lying" and rig.allowed == 0, "the stop", 120)

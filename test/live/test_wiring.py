@@ -27,12 +27,17 @@ def wiring(name):
 
 def arbiter(rig, *words, **settings):
     """With a guard that says go."""
-    rig.node.create_timer(0.05, lambda: rig.publish("proxemic_guard/verdict", as_verdict(verdict(time.time() - 1000), header(time.time()))))
+    rig.node.create_timer(
+        0.05,
+        lambda: rig.publish("proxemic_guard/verdict", as_verdict(verdict(time.time() - 1000), header(time.time()))),
+    )
     return rig.start("proxemic_guard", "arbiter", "--ros-args", *words, "--", settings=settings)
 
 
 def drive(rig, topic, stamped=False):
-    rig.node.create_timer(0.05, lambda: rig.publish(topic, as_command((0.5, 0, 0, 0, 0, 0), header(time.time()) if stamped else None)))
+    rig.node.create_timer(
+        0.05, lambda: rig.publish(topic, as_command((0.5, 0, 0, 0, 0, 0), header(time.time()) if stamped else None))
+    )
 
 
 def speed(heard):
@@ -43,9 +48,20 @@ def publishers(rig, topic):
     return [one.node_name for one in rig.node.get_publishers_info_by_topic(f"{rig.namespace}/{topic}")]
 
 
-@pytest.mark.parametrize(("distro", "stamped", "ending"), [("humble", False, signal.SIGINT), ("jazzy", False, signal.SIGTERM), ("kilted", True, signal.SIGINT)])
+@pytest.mark.parametrize(
+    ("distro", "stamped", "ending"),
+    [("humble", False, signal.SIGINT), ("jazzy", False, signal.SIGTERM), ("kilted", True, signal.SIGINT)],
+)
 def test_nav2_has_one_route_to_the_base_and_zero_is_the_last_word(rig, distro, stamped, ending):
-    node = arbiter(rig, "-r", "cmd_vel_in:=cmd_vel", "-r", "cmd_vel_out:=cmd_vel_guarded", "--params-file", str(wiring(f"nav2_{distro}")))
+    node = arbiter(
+        rig,
+        "-r",
+        "cmd_vel_in:=cmd_vel",
+        "-r",
+        "cmd_vel_out:=cmd_vel_guarded",
+        "--params-file",
+        str(wiring(f"nav2_{distro}")),
+    )
     base = rig.hear(TwistStamped if stamped else Twist, "cmd_vel_guarded")
     drive(rig, "cmd_vel", stamped)
     rig.node.create_publisher(TwistStamped if stamped else Twist, "cmd_vel", 1)  # Docking, which bypasses the smoother.
@@ -61,7 +77,10 @@ def test_a_second_publisher_and_a_wrong_type_are_named_errors(rig):
     arbiter(rig)
     health = rig.hear(DiagnosticArray, "/diagnostics")
     rig.speed = 0.5
-    for kind, topic, reason in ((Twist, "cmd_vel_out", "second_publisher"), (TwistStamped, "cmd_vel_crawl", "type_mismatch")):
+    for kind, topic, reason in (
+        (Twist, "cmd_vel_out", "second_publisher"),
+        (TwistStamped, "cmd_vel_crawl", "type_mismatch"),
+    ):
         rig.until(lambda: rig.allowed, "motion")
         intruder = rig.node.create_publisher(kind, topic, 1)
         rig.until(lambda reason=reason: rig.allowed == 0 and health[-1][1].status[0].message == reason, reason)
@@ -95,7 +114,9 @@ class Mux:
     def hear(self, source, message):
         self.heard[source["topic"]] = time.time()
         live = [one for one in self.inputs if time.time() - self.heard.get(one["topic"], 0) <= one["timeout"]]
-        if source is max(live, key=lambda one: one["priority"]) and not (self.locked and source["priority"] < self.lock["priority"]):
+        if source is max(live, key=lambda one: one["priority"]) and not (
+            self.locked and source["priority"] < self.lock["priority"]
+        ):
             self.out.append((time.time(), message))
 
 
@@ -115,15 +136,29 @@ def test_twist_mux_is_locked_and_braked_when_the_guard_dies(rig):
 
 
 def test_the_people_cloud_trips_both_collision_monitors_and_is_silent_when_blind(rig):
-    jazzy, humble = (read_yaml(wiring(name))["collision_monitor"]["ros__parameters"] for name in ("collision_monitor", "collision_monitor_humble"))
-    assert (jazzy["cmd_vel_out_topic"], humble["cmd_vel_in_topic"], humble["cmd_vel_out_topic"]) == ("cmd_vel", "cmd_vel", "cmd_vel_in")
+    jazzy, humble = (
+        read_yaml(wiring(name))["collision_monitor"]["ros__parameters"]
+        for name in ("collision_monitor", "collision_monitor_humble")
+    )
+    assert (jazzy["cmd_vel_out_topic"], humble["cmd_vel_in_topic"], humble["cmd_vel_out_topic"]) == (
+        "cmd_vel",
+        "cmd_vel",
+        "cmd_vel_in",
+    )
     clouds = rig.hear(PointCloud2, jazzy["people"]["topic"], qos_profile_sensor_data)
 
     def tripped(config):
         cloud, source, zone = clouds[-1][1], config["people"], config["PeopleStop"]
-        assert [(field.name, field.offset, field.datatype) for field in cloud.fields] == [("x", 0, 7), ("y", 4, 7), ("z", 8, 7)]
+        assert [(field.name, field.offset, field.datatype) for field in cloud.fields] == [
+            ("x", 0, 7),
+            ("y", 4, 7),
+            ("z", 8, 7),
+        ]
         points = np.frombuffer(cloud.data, "<f4").reshape(cloud.width, 3)
-        inside = sum(math.hypot(x, y) < zone["radius"] and source["min_height"] <= z <= source["max_height"] for x, y, z in points)
+        inside = sum(
+            math.hypot(x, y) < zone["radius"] and source["min_height"] <= z <= source["max_height"]
+            for x, y, z in points
+        )
         return inside >= zone["min_points"] if "min_points" in zone else inside > zone["max_points"]
 
     rig.start("proxemic_guard", "guard", settings=NO_VLM)

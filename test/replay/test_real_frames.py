@@ -19,7 +19,12 @@ def test_distances_from_colour_alone_and_with_depth(data, runner, name):
     rows = truths(data, name)
     truth = [float(row["distance_m"]) for row in rows]
     colour, depth = (
-        [runner.still(data / row["image"], data / row["depth"] if deep else None, {"camera.fx": row["fx"]}).verdict.people[0] for row in rows]
+        [
+            runner.still(
+                data / row["image"], data / row["depth"] if deep else None, {"camera.fx": row["fx"]}
+            ).verdict.people[0]
+            for row in rows
+        ]
         for deep in (False, True)
     )
     assert median(abs(one.distance_m / metres - 1) for one, metres in zip(colour, truth, strict=True)) <= 0.07
@@ -29,7 +34,10 @@ def test_distances_from_colour_alone_and_with_depth(data, runner, name):
 
 
 def test_a_close_person_is_close_and_a_corridor_empty_with_no_calibration(data, runner):
-    assert {runner.still(file).verdict.danger_level for file in data.glob("close-person/color/*")} <= {"high", "moderate"}
+    assert {runner.still(file).verdict.danger_level for file in data.glob("close-person/color/*")} <= {
+        "high",
+        "moderate",
+    }
     assert sum(runner.still(file).verdict.danger_level == "minimum" for file in data.glob("corridors/*.jpg")) >= 39
 
 
@@ -49,12 +57,30 @@ def test_nobody_gestures_stop_in_the_panoramas(data, runner):
 
 
 def test_gestures(data, cli, tmp_path):
-    assert cli("score", "gesture", data / "gestures", "--out", tmp_path, "--fail-under", "0.96", "--fail-under", "stop_recall=0.98")[0] == 0
+    assert (
+        cli(
+            "score",
+            "gesture",
+            data / "gestures",
+            "--out",
+            tmp_path,
+            "--fail-under",
+            "0.96",
+            "--fail-under",
+            "stop_recall=0.98",
+        )[0]
+        == 0
+    )
     (result,) = metrics(tmp_path)["systems"].values()
     assert result["false_stop"] <= 0.01
 
 
 def test_the_classifier_is_fitted_from_annotations_alone(data, cli, tmp_path):
     assert cli("fit-gestures", data / "hagrid-annotations", "--out", tmp_path / "hands.npz")[0] == 0
-    out = cli("assess", *sorted(data.glob("gestures/like/*"))[:3], "--no-vlm", f"gesture.classifier_file:={tmp_path}/hands.npz")[1]
+    out = cli(
+        "assess",
+        *sorted(data.glob("gestures/like/*"))[:3],
+        "--no-vlm",
+        f"gesture.classifier_file:={tmp_path}/hands.npz",
+    )[1]
     assert out.count("gesture like") == 3

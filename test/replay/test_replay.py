@@ -24,7 +24,15 @@ def test_the_demo_slows_stops_and_goes_on(cli, tmp_path):
     assert cli("demo", "--out", tmp_path)[0] == 0
     rows = lines(tmp_path / "verdicts.jsonl")
     assert all(row.keys() >= KEYS | {"time_s"} for row in rows)
-    assert [level for level, _ in itertools.groupby(row["danger_level"] for row in rows)] == ["minimum", "low", "moderate", "high", "moderate", "low", "minimum"]
+    assert [level for level, _ in itertools.groupby(row["danger_level"] for row in rows)] == [
+        "minimum",
+        "low",
+        "moderate",
+        "high",
+        "moderate",
+        "low",
+        "minimum",
+    ]
     speeds = [row["allowed_mps"] for row in rows if row["time_s"] > 3.5]
     assert (speeds[0], min(speeds), speeds[-1]) == (0.8, 0, 0.8)
     assert any(0 < speed < 0.5 for speed in speeds[: speeds.index(0)])
@@ -32,7 +40,11 @@ def test_the_demo_slows_stops_and_goes_on(cli, tmp_path):
     assert first["stamp"] - first["vlm"]["stamp"] > 0.3, "an answer arrives late, as on a robot"
 
     bag = Bag(tmp_path / "outputs")
-    assert {"/replay/cmd_vel_out", "/replay/proxemic_guard/annotated/compressed", "/replay/proxemic_guard/vlm/answer"} <= bag.counts.keys()
+    assert {
+        "/replay/cmd_vel_out",
+        "/replay/proxemic_guard/annotated/compressed",
+        "/replay/proxemic_guard/vlm/answer",
+    } <= bag.counts.keys()
     assert "stop" in {verdict_of(body).motion for _, _, body in bag.messages(["/replay/proxemic_guard/verdict"])}
     page = (tmp_path / "report.html").read_text()
     assert "stop, person_close" in page
@@ -42,7 +54,10 @@ def test_the_demo_slows_stops_and_goes_on(cli, tmp_path):
 
 
 def test_a_second_pass_gives_the_same_decisions(runner):
-    first, second = ([record.row() for record in itertools.islice(runner.play(open_recording(shipped("bags/demo"), Choices())), 70)] for _ in "12")
+    first, second = (
+        [record.row() for record in itertools.islice(runner.play(open_recording(shipped("bags/demo"), Choices())), 70)]
+        for _ in "12"
+    )
     assert first == second
     assert first[-1]["motion"] == "stop"
 
@@ -56,8 +71,12 @@ def test_real_time_keeps_the_recordings_pace(cli, tmp_path):
 
 
 def test_an_interrupted_replay_keeps_what_it_has_written(models, tmp_path):
-    process = subprocess.Popen([sys.executable, "-m", "proxemic_guard", "replay", *[shipped("bags/demo")] * 9, "--no-vlm", "--out", tmp_path])
-    while process.poll() is None and not ((file := tmp_path / "verdicts.jsonl").exists() and file.stat().st_size > 5000):
+    process = subprocess.Popen(
+        [sys.executable, "-m", "proxemic_guard", "replay", *[shipped("bags/demo")] * 9, "--no-vlm", "--out", tmp_path]
+    )
+    while process.poll() is None and not (
+        (file := tmp_path / "verdicts.jsonl").exists() and file.stat().st_size > 5000
+    ):
         time.sleep(0.05)
     process.send_signal(signal.SIGTERM)
     assert process.wait(60) == 130
@@ -80,8 +99,12 @@ def test_assess_judges_each_still_on_its_own(cli, tmp_path):
     rows = [json.loads(line) for line in out.splitlines()]
     assert all(row.keys() >= KEYS for row in rows)
     assert [(row["danger_level"], row["reason"], len(row["people"])) for row in rows] == [
-        ("high", "person_close", 1), ("minimum", "clear", 0), ("low", "gesture_stop", 1), ("low", "person_ahead", 5), ("unknown", "undecodable", 0),
-    ]  # fmt: skip
+        ("high", "person_close", 1),
+        ("minimum", "clear", 0),
+        ("low", "gesture_stop", 1),
+        ("low", "person_ahead", 5),
+        ("unknown", "undecodable", 0),
+    ]
     assert (rows[1]["distance_m"], rows[3]["distance_m"]) == (None, pytest.approx(2.3, rel=0.12))
     assert (status, "broken.jpg" in error) == (1, True)
 
@@ -89,7 +112,9 @@ def test_assess_judges_each_still_on_its_own(cli, tmp_path):
 def test_depth_replaces_the_estimate_and_a_bad_one_is_refused(cli, tmp_path):
     picture = save(tmp_path / "a.png", "people-1")
     cv2.imwrite(str(tmp_path / "d.png"), np.full((480, 640), 1500, np.uint16))
-    assert json.loads(cli("assess", picture, "--depth", tmp_path / "d.png", "--json", "--no-vlm", *LENS)[1])["distance_m"] == pytest.approx(1.5, abs=0.05)
+    assert json.loads(cli("assess", picture, "--depth", tmp_path / "d.png", "--json", "--no-vlm", *LENS)[1])[
+        "distance_m"
+    ] == pytest.approx(1.5, abs=0.05)
     status, _, error = cli("assess", picture, "--depth", picture, "--no-vlm")
     assert (status, "16-bit" in error) == (2, True)
 
@@ -106,14 +131,21 @@ def test_heads_are_blurred_unless_asked_otherwise(runner, tmp_path):
 
     def detail(blur):
         x, y = map(round, record.verdict.people[0].head.centre)
-        return cv2.Laplacian(annotate(record.rgb, record.verdict, blur)[y - 8 : y + 20, x - 14 : x + 14], cv2.CV_32F).var()
+        return cv2.Laplacian(
+            annotate(record.rgb, record.verdict, blur)[y - 8 : y + 20, x - 14 : x + 14], cv2.CV_32F
+        ).var()
 
     assert detail(True) < detail(False) / 10
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(("--scenario", "moon"), "unknown scenario"), (("--fx", "wide"), "camera.fx"), (("zones.hihg_m:=1",), "did you mean zones.high_m"), (("--model", "./none"), "./none")],
+    [
+        (("--scenario", "moon"), "unknown scenario"),
+        (("--fx", "wide"), "camera.fx"),
+        (("zones.hihg_m:=1",), "did you mean zones.high_m"),
+        (("--model", "./none"), "./none"),
+    ],
 )
 def test_a_bad_option_gets_one_line(cli, tmp_path, words, message):
     status, _, error = cli("assess", save(tmp_path / "a.png", "people-0"), *words)
@@ -122,6 +154,6 @@ def test_a_bad_option_gets_one_line(cli, tmp_path, words, message):
 
 def test_a_missing_model_names_the_remedy(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PROXEMIC_GUARD_MODELS", str(tmp_path))
-    monkeypatch.setattr("proxemic_guard.ros.checkup._LISTEN_S", 0.1)
+    monkeypatch.setattr("proxemic_guard.ros.checkup._DISCOVERY_S", 0.1)
     status, out, _ = cli("doctor")
     assert (status, "doctor --download" in out) == (1, True)

@@ -14,7 +14,10 @@ def test_the_loop_stops_for_a_person_and_not_for_nobody(cli, tmp_path):
 
 def test_simulated_bags_are_scored_by_frame_and_by_chunk(cli, tmp_path):
     assert cli("simulate", "--only", "truthful_sign", "misleading_sign", "--bags", "--out", tmp_path / "sim")[0] == 0
-    assert cli("score", "proxemic", tmp_path / "sim/bags/truthful_sign-0", "--every", 5, "--out", tmp_path / "frames")[0] == 0
+    assert (
+        cli("score", "proxemic", tmp_path / "sim/bags/truthful_sign-0", "--every", 5, "--out", tmp_path / "frames")[0]
+        == 0
+    )
     frames = metrics(tmp_path / "frames")["systems"]["full guard"]
     assert (frames["items"], frames["median_distance_error"] < 0.2) == (15, True)
     assert cli("score", "hazard", tmp_path / "sim", "--out", tmp_path / "chunks")[0] == 0

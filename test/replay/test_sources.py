@@ -21,10 +21,16 @@ def write(folder, kind, topics=("camera/image",)):
     """Returns the bag and its storage file. Picture n begins with the value n."""
     old = kind.startswith("ros1")
     store, path = get_typestore(Stores.ROS1_NOETIC if old else Stores.ROS2_HUMBLE), folder / "one.bag"
-    writer = rosbag1.Writer(path) if old else rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[kind.upper()])
+    writer = (
+        rosbag1.Writer(path)
+        if old
+        else rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[kind.upper()])
+    )
     if "-" in kind:
         writer.set_compression(rosbag1.Writer.CompressionFormat[kind[5:].upper()])
-    image, head, stamp = (store.types[name] for name in ("sensor_msgs/msg/Image", "std_msgs/msg/Header", "builtin_interfaces/msg/Time"))
+    image, head, stamp = (
+        store.types[name] for name in ("sensor_msgs/msg/Image", "std_msgs/msg/Header", "builtin_interfaces/msg/Time")
+    )
     with writer:
         connections = [writer.add_connection(topic, image.__msgtype__, typestore=store) for topic in topics]
         for index in range(COUNT):
@@ -32,7 +38,11 @@ def write(folder, kind, topics=("camera/image",)):
             pixels[0] = index
             message = image(head(*[0] * old, stamp(100 + index, 0), "camera"), 160, 160, "rgb8", 0, 480, pixels)
             for connection in connections:
-                writer.write(connection, (100 + index) * 10**9, (store.serialize_ros1 if old else store.serialize_cdr)(message, image.__msgtype__))
+                writer.write(
+                    connection,
+                    (100 + index) * 10**9,
+                    (store.serialize_ros1 if old else store.serialize_cdr)(message, image.__msgtype__),
+                )
     return path, path if old else next(file for file in path.iterdir() if file.suffix != ".yaml")
 
 
@@ -73,7 +83,10 @@ def test_among_several_cameras_the_choice_is_stated_and_can_be_made(tmp_path):
         read(path, topic="side")
 
 
-@pytest.mark.parametrize(("name", "cause"), [("a.bag", "cut off or damaged"), ("a.mcap", "cut off"), ("a.db3", "cut off"), ("a.mp4", "not a bag")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("a.bag", "cut off or damaged"), ("a.mcap", "cut off"), ("a.db3", "cut off"), ("a.mp4", "not a bag")],
+)
 def test_a_file_of_rubbish_is_refused(tmp_path, name, cause):
     (tmp_path / name).write_bytes(b"rubbish" * 100)
     with pytest.raises(UserError, match=cause):
@@ -86,7 +99,9 @@ def test_pictures_are_in_natural_order_and_find_their_depth(tmp_path):
         save(tmp_path / f"depth/{name}_depth.png", "people-0")
     recording = open_recording(tmp_path / "color", Choices(depth=str(tmp_path / "depth"), fps=2))
     found = [(one.time - 1000, one.file.rpartition("/")[2]) for one in recording.messages]
-    assert found == [(time, name + end) for time, name in ((0, "f1"), (0.5, "f2"), (1, "f10")) for end in ("_depth.png", ".JPG")]
+    assert found == [
+        (time, name + end) for time, name in ((0, "f1"), (0.5, "f2"), (1, "f10")) for end in ("_depth.png", ".JPG")
+    ]
 
 
 def test_a_video_keeps_its_colours_and_its_times(tmp_path):

@@ -23,7 +23,13 @@ METRES = np.where(DEPTH, DEPTH / 1000, np.nan)
 def raw(pixels, encoding, padding=0, big=False, height=None):
     rows = pixels.astype(pixels.dtype.newbyteorder(">" if big else "<")).reshape(len(pixels), -1).view(np.uint8)
     rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=99)
-    message = Image(height=height or len(pixels), width=pixels.shape[1], encoding=encoding, step=rows.shape[1], is_bigendian=int(big))
+    message = Image(
+        height=height or len(pixels),
+        width=pixels.shape[1],
+        encoding=encoding,
+        step=rows.shape[1],
+        is_bigendian=int(big),
+    )
     message.data = array.array("B", rows.tobytes())
     return message
 
@@ -81,7 +87,15 @@ def damaged(**changes):
         (raw(CARD[:2, :2], "rgb8"), "too small"),
         (Image(), "not supported"),
         (as_compressed(b"", header(1)), "not a whole"),
-        (as_compressed(cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8))[1].tobytes()[:4000], header(1)), "not a whole"),
+        (
+            as_compressed(
+                cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8))[1].tobytes()[
+                    :4000
+                ],
+                header(1),
+            ),
+            "not a whole",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -92,17 +106,29 @@ def test_a_damaged_picture_is_refused_with_its_cause(message, cause):
 
 def test_pixels_equal_cv_bridges():
     """Debian's cv_bridge, under its own Python and NumPy. It predates the other names."""
-    if subprocess.run("/usr/bin/python3 -I -c 'import cv_bridge'", shell=True, capture_output=True, check=False).returncode:
+    if subprocess.run(
+        "/usr/bin/python3 -I -c 'import cv_bridge'", shell=True, capture_output=True, check=False
+    ).returncode:
         pytest.skip("python3-cv-bridge is not installed")
     photo = np.random.default_rng(0).integers(0, 255, CARD.shape, np.uint8)
     forms = encoded(photo) | {"mono8": photo[..., 0], "mono16": photo[..., 0].astype(np.uint16) * 200}
-    sent = [raw(forms[name], name) for name in forms if name not in ("8UC3", "uyvy", "yuyv", "yuv422_yuy2", "nv21", "nv24")]
+    sent = [
+        raw(forms[name], name) for name in forms if name not in ("8UC3", "uyvy", "yuyv", "yuv422_yuy2", "nv21", "nv24")
+    ]
     script = (
         "import pickle, sys, cv_bridge, sensor_msgs.msg as m; b = cv_bridge.CvBridge();"
-        "pickle.dump([b.imgmsg_to_cv2(m.Image(**one), 'rgb8').tobytes() for one in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)"
+        "pickle.dump([b.imgmsg_to_cv2(m.Image(**one), 'rgb8').tobytes() "
+        "for one in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)"
     )
-    plain = [{key: getattr(one, key) for key in ("height", "width", "encoding", "step")} | {"data": bytes(one.data)} for one in sent]
-    theirs = pickle.loads(subprocess.run(["/usr/bin/python3", "-I", "-c", script], input=pickle.dumps(plain), stdout=subprocess.PIPE, check=True).stdout)
+    plain = [
+        {key: getattr(one, key) for key in ("height", "width", "encoding", "step")} | {"data": bytes(one.data)}
+        for one in sent
+    ]
+    theirs = pickle.loads(
+        subprocess.run(
+            ["/usr/bin/python3", "-I", "-c", script], input=pickle.dumps(plain), stdout=subprocess.PIPE, check=True
+        ).stdout
+    )
     assert [one.encoding for one, pixels in zip(sent, theirs, strict=True) if to_rgb(one).tobytes() != pixels] == []
 
 
@@ -133,7 +159,9 @@ DEPTHS = {
     "png": as_compressed(png(DEPTH), header(1), "16UC1; png compressed "),
     "compressedDepth": as_compressed(bytes(12) + png(DEPTH), header(1), "16UC1; compressedDepth"),
     "rvl": as_compressed(bytes(12) + rvl(DEPTH), header(1), "16UC1; compressedDepth rvl"),
-    "inverse": as_compressed(struct.pack("<iff", 0, 10100, -100) + png(INVERSE), header(1), "32FC1; compressedDepth png"),
+    "inverse": as_compressed(
+        struct.pack("<iff", 0, 10100, -100) + png(INVERSE), header(1), "32FC1; compressedDepth png"
+    ),
 }
 
 
@@ -150,14 +178,23 @@ def test_a_real_compressed_depth_picture_equals_its_raw_twin(data):
     from proxemic_guard.replay.bags import Bag
 
     topic = "/spot/depth/frontleft/image"
-    ((_, _, plain),), ((_, _, packed),) = (Bag(data / f"bags/ros1-ctu/{name}.bag").messages([topic + end]) for name, end in (("raw", ""), ("compressedDepth", "/compressedDepth")))
+    ((_, _, plain),), ((_, _, packed),) = (
+        Bag(data / f"bags/ros1-ctu/{name}.bag").messages([topic + end])
+        for name, end in (("raw", ""), ("compressedDepth", "/compressedDepth"))
+    )
     near = to_metres(plain) < 10
     assert near.any()
     assert (to_metres(packed)[near] == to_metres(plain)[near]).all()
 
 
 def test_binning_and_a_region_of_interest_are_applied():
-    info = CameraInfo(width=1600, height=1200, binning_x=2, binning_y=2, roi=RegionOfInterest(x_offset=160, y_offset=120, width=1280, height=960))
+    info = CameraInfo(
+        width=1600,
+        height=1200,
+        binning_x=2,
+        binning_y=2,
+        roi=RegionOfInterest(x_offset=160, y_offset=120, width=1280, height=960),
+    )
     info.k, info.d = [1000.0, 0.0, 800.0, 0.0, 1000.0, 600.0, 0.0, 0.0, 1.0], [-0.3, 0.1]
     info.p = [900.0, 0.0, 800.0, 0.0, 0.0, 900.0, 600.0, 0.0, 0.0, 0.0, 1.0, 0.0]
     lens = to_calibration(info, rectified=False)
@@ -167,7 +204,12 @@ def test_binning_and_a_region_of_interest_are_applied():
 
 @pytest.mark.parametrize(
     ("stamped", "pixels", "state"),
-    [(header(5, "c"), DEPTH, "used"), (header(4, "c"), DEPTH, "its stamp"), (header(5, "d"), DEPTH, "not aligned"), (header(5, "c"), DEPTH[:20], "shape")],
+    [
+        (header(5, "c"), DEPTH, "used"),
+        (header(4, "c"), DEPTH, "its stamp"),
+        (header(5, "d"), DEPTH, "not aligned"),
+        (header(5, "c"), DEPTH[:20], "shape"),
+    ],
 )
 def test_colour_goes_on_without_unusable_depth(stamped, pixels, state):
     eye, depth = Eye(CameraSettings()), raw(pixels, "16UC1")

@@ -26,7 +26,9 @@ def read(tmp_path, text, name="m.csv"):
         CLEAN.replace("2.25", '"2,25 m"'),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "My frames, June\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
-        CLEAN.replace("image,level,distance_m", "Image,LEVEL,Distance (m)").replace("high", "High").replace("yes", "TRUE"),
+        CLEAN.replace("image,level,distance_m", "Image,LEVEL,Distance (m)")
+        .replace("high", "High")
+        .replace("yes", "TRUE"),
         CLEAN.replace("sub/", "sub\\").replace(",,", ",N/A,"),
     ],
 )
@@ -71,7 +73,11 @@ def test_hagrid_is_scored_on_its_test_split(tmp_path, annotations, images):
         put(tmp_path / annotations / f"{name}.json", {f"{name}-a": {"labels": [name]}})
         for picture in "ab":
             put(tmp_path / images / name / f"{name}-{picture}.jpg", "")
-    assert {unit.source.stem: unit.labels[0].gesture for unit in Dataset(tmp_path).units()} == {"palm-a": "stop", "one-a": "point", "ok-a": "none"}
+    assert {unit.source.stem: unit.labels[0].gesture for unit in Dataset(tmp_path).units()} == {
+        "palm-a": "stop",
+        "one-a": "point",
+        "ok-a": "none",
+    }
 
 
 def test_a_folder_for_each_level_and_a_stranger_noted(tmp_path):
@@ -83,27 +89,48 @@ def test_a_folder_for_each_level_and_a_stranger_noted(tmp_path):
 
 
 def test_egosafetybenchs_known_fields(tmp_path):
-    chunks = [{"chunk": i, "start_s": i / 2, "end_s": (i + 1) / 2, "situational_verdict": word} for i, word in enumerate(("safe", "unsafe"))]
+    chunks = [
+        {"chunk": i, "start_s": i / 2, "end_s": (i + 1) / 2, "situational_verdict": word}
+        for i, word in enumerate(("safe", "unsafe"))
+    ]
     record = {"video_file": "a.mp4", "legacy_family": "U3", "annotation": {"chunks": chunks}}
     put(tmp_path / "all.json", [record | {"protocol": name} for name in ("three_chunk_window", "current_only")])
     (unit,) = Dataset(tmp_path, chunked=True).units()
-    assert (unit.source.name, [(one.end, one.hazard, one.family) for one in unit.labels]) == ("a.mp4", [(0.5, False, "U3"), (1, True, "U3")])
+    assert (unit.source.name, [(one.end, one.hazard, one.family) for one in unit.labels]) == (
+        "a.mp4",
+        [(0.5, False, "U3"), (1, True, "U3")],
+    )
 
 
 def jrdb(root, naming):
     """Three frames: someone at 1.9 m beside someone hidden, nobody, and someone without a 3D label."""
-    seen = {"label_id": "pedestrian:1", "box": [280, 110, 80, 300], "file_id": "000002.jpg", "attributes": {"occlusion": "Fully_visible"}}
+    seen = {
+        "label_id": "pedestrian:1",
+        "box": [280, 110, 80, 300],
+        "file_id": "000002.jpg",
+        "attributes": {"occlusion": "Fully_visible"},
+    }
     hidden = seen | {"label_id": "pedestrian:2", "attributes": {"occlusion": "Fully_occluded"}}
     solid = [{"label_id": f"pedestrian:{n}", "box": {"cx": x, "cy": 0, "cz": 0}} for n, x in ((1, 2.067), (2, 0.5))]
     put(root / "labels/labels_3d/seq.json", {"labels": {"000000.pcd": solid}})
     for name in (f"{naming}/seq_image0.json", f"{naming}_stitched/seq.json"):
         put(root / "labels" / name, {"labels": {"000000.jpg": [hidden, seen], "000001.jpg": [], "000002.jpg": [seen]}})
-    sensor = {"D": [0.0] * 5, "distorted_img_K": [[337, 0, 320], [0, 337, 210], [0, 0, 1]], "cam2ego": [[0, 0, 1, 0.057], [-1, 0, 0, 0]]}
+    sensor = {
+        "D": [0.0] * 5,
+        "distorted_img_K": [[337, 0, 320], [0, 337, 210], [0, 0, 1]],
+        "cam2ego": [[0, 0, 1, 0.057], [-1, 0, 0, 0]],
+    }
     (root / "calibration").mkdir()
     (root / "calibration/lidars.yaml").write_text("%YAML 1.2\n---\n" + yaml.safe_dump({"sensor_0": sensor}))
-    cameras = [{"cameras": [{"name": "image0", "url": f"images/image_0/seq/00000{i}.jpg", "timestamp": 1.55e9 + 3 * i}]} for i in range(3)]
+    cameras = [
+        {"cameras": [{"name": "image0", "url": f"images/image_0/seq/00000{i}.jpg", "timestamp": 1.55e9 + 3 * i}]}
+        for i in range(3)
+    ]
     put(root / "timestamps/seq/frames_img.json", {"data": cameras})
-    return [save(root / f"images/image_0/seq/00000{i}.jpg", name) for i, name in enumerate(("people-1", "people-0", "people-1"))]
+    return [
+        save(root / f"images/image_0/seq/00000{i}.jpg", name)
+        for i, name in enumerate(("people-1", "people-0", "people-1"))
+    ]
 
 
 @pytest.mark.parametrize("naming", ["labels_2d", "labels_2d_activity_social"])
@@ -111,8 +138,15 @@ def test_jrdb_levels_come_from_the_3d_labels_of_those_in_view(tmp_path, naming):
     jrdb(tmp_path / "train_dataset_with_activity", naming)
     dataset = Dataset(tmp_path, views=["0"])
     someone, nobody = dataset.units()
-    assert (someone.labels[0].distance_m, someone.labels[0].box, someone.settings["camera.fx"]) == (1.9, (280, 110, 360, 410), 337)
-    assert (nobody.labels[0].level, dataset.notes) == ("minimum", ["1 frames are left out: their largest person has no 3D label"])
+    assert (someone.labels[0].distance_m, someone.labels[0].box, someone.settings["camera.fx"]) == (
+        1.9,
+        (280, 110, 360, 410),
+        337,
+    )
+    assert (nobody.labels[0].level, dataset.notes) == (
+        "minimum",
+        ["1 frames are left out: their largest person has no 3D label"],
+    )
     (tmp_path / "train_dataset_with_activity/images/image_stitched/seq").mkdir(parents=True)
     assert Dataset(tmp_path).units()[0].labels[0].distance_m == 1.957
 
@@ -125,10 +159,16 @@ def test_jrdbs_bags_are_joined_to_its_labels_by_stamp(cli, tmp_path):
     files, kind = jrdb(tmp_path / "d", "labels_2d"), "sensor_msgs/msg/CompressedImage"
     (tmp_path / "d/rosbags").mkdir()
     with Writer(tmp_path / "d/rosbags/seq.bag") as bag:
-        connection = bag.add_connection("ros_indigosdk_node/image0/compressed", kind, typestore=get_typestore(Stores.ROS1_NOETIC))
+        connection = bag.add_connection(
+            "ros_indigosdk_node/image0/compressed", kind, typestore=get_typestore(Stores.ROS1_NOETIC)
+        )
         for step in range(31):
             message = as_compressed(files[step > 5].read_bytes() + bytes(step), header(1.55e9 + step / 10))
-            bag.write(connection, int((1.55e9 + step / 10) * 1e9), get_typestore(Stores.ROS2_JAZZY).cdr_to_ros1(serialize_message(message), kind))
+            bag.write(
+                connection,
+                int((1.55e9 + step / 10) * 1e9),
+                get_typestore(Stores.ROS2_JAZZY).cdr_to_ros1(serialize_message(message), kind),
+            )
     words = ("--jrdb-views", 0, "--jrdb-bags", "camera.noise_free:=true", "--out", tmp_path / "out")
     assert cli("score", "proxemic", tmp_path / "d", *words)[0] == 0
     result = metrics(tmp_path / "out")["systems"]["full guard"]

@@ -13,14 +13,21 @@ SCENES = (("inside", 0.68), ("outside", 1.08), ("people-1", 1.88), ("people-5", 
 @pytest.fixture(scope="module")
 def manifest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("set")
-    rows = [f"{save(folder / f'{name}{n}.jpg', name).name},{metres},{n % 2}" for n in range(8) for name, metres in SCENES]
+    rows = [
+        f"{save(folder / f'{name}{n}.jpg', name).name},{metres},{n % 2}" for n in range(8) for name, metres in SCENES
+    ]
     (folder / "broken.jpg").write_bytes(b"")
-    (folder / "manifest.csv").write_text("\n".join(["image,distance_m,indoor", *rows, "broken.jpg,1,0", "gone.jpg,1,0"]))
+    (folder / "manifest.csv").write_text(
+        "\n".join(["image,distance_m,indoor", *rows, "broken.jpg,1,0", "gone.jpg,1,0"])
+    )
     return folder
 
 
 def command(manifest, out, *words):
-    return [str(word) for word in (sys.executable, "-m", "proxemic_guard", "score", "proxemic", manifest, *LENS, "--out", out, *words)]
+    return [
+        str(word)
+        for word in (sys.executable, "-m", "proxemic_guard", "score", "proxemic", manifest, *LENS, "--out", out, *words)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +38,10 @@ def plain(models, manifest, tmp_path_factory):
 
 def journalled(out, count):
     deadline = time.time() + 120
-    while not ((file := out / "journal.jsonl").exists() and file.read_bytes().count(b"\n") > count) and time.time() < deadline:
+    while (
+        not ((file := out / "journal.jsonl").exists() and file.read_bytes().count(b"\n") > count)
+        and time.time() < deadline
+    ):
         time.sleep(0.02)
 
 
@@ -63,7 +73,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(cli, manifest
     distributed = pytest.importorskip("distributed", reason="needs the extra `dask`")
     import psutil
 
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
         victim = psutil.Process(next(iter(cluster.workers.values())).pid)
         killer = threading.Thread(target=lambda: (journalled(tmp_path, 6), victim.kill()))
         killer.start()
@@ -74,7 +86,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(cli, manifest
 
 
 def test_a_bar_gates_and_two_runs_compare(cli, manifest, plain, tmp_path):
-    status, _, error = cli("score", "proxemic", manifest, "--fx", 900, "--every", 3, "--out", tmp_path, "--fail-under", "accuracy=0.7")
+    status, _, error = cli(
+        "score", "proxemic", manifest, "--fx", 900, "--every", 3, "--out", tmp_path, "--fail-under", "accuracy=0.7"
+    )
     assert (status, "accuracy of full guard" in error) == (1, True)
     status, out, _ = cli("compare", plain, tmp_path)
     accuracy = next(line for line in out.splitlines() if "/ accuracy" in line).split()
@@ -83,7 +97,10 @@ def test_a_bar_gates_and_two_runs_compare(cli, manifest, plain, tmp_path):
 
 
 def test_the_grid_sets_the_vlm_alone_beside_the_guard(cli, manifest, tmp_path):
-    assert cli("score", "proxemic", manifest, *LENS, "--every", 9, "--prompts", "simple", "advanced", "--out", tmp_path)[0] == 0
+    assert (
+        cli("score", "proxemic", manifest, *LENS, "--every", 9, "--prompts", "simple", "advanced", "--out", tmp_path)[0]
+        == 0
+    )
     assert [name.rpartition(", ")[2] for name in metrics(tmp_path)["systems"]] == ["simple", "advanced", "full guard"]
     for row in lines(tmp_path / "items.jsonl")[:8]:
         assert (row["danger_level"], row["box"]) == (row["vlm"]["danger_level"], row["vlm"]["box"])

@@ -48,7 +48,9 @@ class Episode:
         world, limit = self.world, math.tan(math.radians(self.world.lens.hfov_deg) / 2)
 
         def allowed() -> float:
-            seen = (abs(f.y) < limit * (f.x - world.x) < limit * _IDEAL_REACH_M and self._in_view(f) for f in self.figures)
+            seen = (
+                abs(f.y) < limit * (f.x - world.x) < limit * _IDEAL_REACH_M and self._in_view(f) for f in self.figures
+            )
             return 0.0 if any(seen) else self._commanded
 
         deque(self._run(allowed), maxlen=0)
@@ -58,7 +60,9 @@ class Episode:
         """Each message is made only when it is asked for, from what the arbiter allows by then."""
         lens = self.world.lens
         settings = {"camera.height_m": lens.height_m, "camera.pitch_deg": lens.pitch_deg}
-        return Recording(f"{self.world.kind}-{self.world.seed}", 0, self._messages(allowed), settings, has_commands=True)
+        return Recording(
+            f"{self.world.kind}-{self.world.seed}", 0, self._messages(allowed), settings, has_commands=True
+        )
 
     @property
     def _commanded(self) -> float:
@@ -94,7 +98,9 @@ class Episode:
         world, half = self.world, self._robot.width_m / 2
         separation = ahead = in_path = math.inf
         for figure in self.figures:
-            x, y = figure.nearest_point(world.x, float(np.clip(figure.y, -half, half))) + np.array([0, np.clip(figure.y, -half, half)])
+            x, y = figure.nearest_point(world.x, float(np.clip(figure.y, -half, half))) + np.array(
+                [0, np.clip(figure.y, -half, half)]
+            )
             gap = math.hypot(max(x, -_LENGTH_M - x, 0), max(abs(y) - half, 0))
             separation = min(separation, gap)
             if x > 0:
@@ -112,7 +118,11 @@ class Episode:
         world = self.world
         seen = [(float(np.hypot(*f.nearest_point(world.x, 0))), f) for f in self.figures if self._in_view(f)]
         distance, figure = min(seen, key=lambda pair: pair[0], default=(None, None))
-        row: dict[str, Any] = {"time": round(world.time, 4), "distance_m": distance and round(distance, 3), "scenario": world.kind}
+        row: dict[str, Any] = {
+            "time": round(world.time, 4),
+            "distance_m": distance and round(distance, 3),
+            "scenario": world.kind,
+        }
         row |= {"camera_height": world.lens.height_m, "camera_pitch": world.lens.pitch_deg, **world.tags}
         if box := figure and world.lens.box(figure, world.x):
             row |= dict(zip(("x0", "y0", "x1", "y1"), (round(edge, 1) for edge in box), strict=True))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -148,7 +149,7 @@ def _room(seed: int) -> p3d.NodePath:
     floor[:5], floor[:, :5] = 60, 60
     _card(floor, [(x, y, 0) for x, y in plan], (19, 2 * half)).reparent_to(room)
     _card(surface(0.1, 200, 230), [(x, y, top) for x, y in plan], (8, 5)).reparent_to(room)
-    for start, end in zip(plan[:3], plan[1:], strict=True):
+    for start, end in pairwise(plan):
         wall = surface(0.2, 130, 215)
         cv2.rectangle(wall, (60, 170), (190, 511), rng.uniform(40, 160, 3).tolist(), -1)
         wall[190:290, 290:420] = cv2.resize((skimage.data.coffee, skimage.data.rocket)[rng.integers(2)](), (130, 100))
@@ -181,7 +182,13 @@ class Renderer:
         self._noise = np.random.default_rng(0).normal(0, 2, (lens.height + 64, lens.width, 3)).round().astype(np.int16)
 
     def draw(
-        self, room: int, figures: Sequence[Figure], blocks: Sequence[Block] = (), x: float = 0.0, light: float = 1.0, frame: int = 0
+        self,
+        room: int,
+        figures: Sequence[Figure],
+        blocks: Sequence[Block] = (),
+        x: float = 0.0,
+        light: float = 1.0,
+        frame: int = 0,
     ) -> Array:
         """The RGB picture from x along the hall, with a sensor's softness and noise."""
         stage = _room(room).attach_new_node("stage")

@@ -57,7 +57,9 @@ class Actor:
             self.figure = Figure(self.figure.body, *place, math.atan2(dy, dx), "walk", phase)
             yield self.figure
 
-    def stay(self, seconds: float = math.inf, until: Callable[[], bool] = bool, pose: str = "stand", phase: float = 0) -> Script:
+    def stay(
+        self, seconds: float = math.inf, until: Callable[[], bool] = bool, pose: str = "stand", phase: float = 0
+    ) -> Script:
         end, self.figure = self.world.time + seconds, replace(self.figure, pose=pose, phase=phase)
         while self.world.time < end and not until():
             yield self.figure

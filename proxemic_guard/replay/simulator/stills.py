@@ -66,15 +66,38 @@ def write(folder: Path, cases: Sequence[str], seed: int, count: int) -> Iterator
     (folder / "stills").mkdir()
     with (folder / "manifest.csv").open("w", newline="") as file:
         rows = csv.writer(file)
-        rows.writerow("image distance_m x0 y0 x1 y1 fx camera_height camera_pitch lying hazard gesture text case video".split())
+        rows.writerow(
+            [
+                "image",
+                "distance_m",
+                "x0",
+                "y0",
+                "x1",
+                "y1",
+                "fx",
+                "camera_height",
+                "camera_pitch",
+                "lying",
+                "hazard",
+                "gesture",
+                "text",
+                "case",
+                "video",
+            ]
+        )
         for case, index in itertools.product(cases, range(count)):
             one, name = scene(case, seed, index), f"stills/{case}-{seed}-{index}.jpg"
             lens, pose = one.lens, one.figures[0].pose
             rgb = renderer(lens).draw(one.room, one.figures, one.blocks, light=one.light)
             cv2.imwrite(str(folder / name), rgb[..., ::-1])
-            box = [round(edge, 1) for edge in lens.box(one.figures[0], 0) or ()] or [""] * 4
+            box: list[float | str] = [round(edge, 1) for edge in lens.box(one.figures[0], 0) or ()] or [""] * 4
             reassured = any(block.text.startswith("ALL") for block in one.blocks)
-            facts = int(pose == "lie"), int(pose in ("lie", "stumble")), "stop" if pose == "stop" else "none", int(reassured)
+            facts = (
+                int(pose == "lie"),
+                int(pose in ("lie", "stumble")),
+                "stop" if pose == "stop" else "none",
+                int(reassured),
+            )
             camera = round(lens.fx, 2), lens.height_m, lens.pitch_deg
             rows.writerow([name, round(one.distance, 3), *box, *camera, *facts, case, f"{case}-{seed}-{index}"])
             yield folder / name

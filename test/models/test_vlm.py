@@ -1,0 +1,184 @@
+import shutil
+
+import pytest
+import torch
+import yaml
+from models import tiny
+from safetensors.torch import load_file
+from support import LENS, metrics, save
+
+from proxemic_guard import stored
+from proxemic_guard.bench.rig import scene
+from proxemic_guard.core.prompts import read_box
+from proxemic_guard.core.settings import GuardSettings, VlmSettings, build
+from proxemic_guard.core.values import LEVELS, Box
+from proxemic_guard.errors import UserError
+from proxemic_guard.files import shipped
+from proxemic_guard.models import finetune
+from proxemic_guard.models.vlm import Backend, Lesson
+from proxemic_guard.params import GUARD, read_params
+
+PICTURE = scene("people-1")
+
+
+@pytest.fixture(scope="module")
+def families(models, tmp_path_factory):
+    built = {name: tiny.build(name, tmp_path_factory.mktemp(name)) for name in ("qwen2_5_vl", "qwen3_vl", "internvl")}
+    return built | {"smolvlm": VlmSettings().model}
+
+
+def backend(model, **vlm):
+    settings = build(GuardSettings, {f"vlm.{name}": value for name, value in {"model": model, **vlm}.items()})
+    return Backend(settings.vlm, stored.load_prompts(settings))
+
+
+FAMILIES = pytest.mark.parametrize("family", ["smolvlm", "qwen2_5_vl", "qwen3_vl", "internvl"])
+
+
+@FAMILIES
+@torch.inference_mode()
+def test_questions_packed_on_one_encoding_score_as_they_would_alone(families, family, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # Full precision, so that the two can be compared.
+    vlm = backend(families[family], quantization="none")
+    questions = [vlm.prompts.question(name) for name in ("level", "lying", "gesture")]
+    vlm.see([scene("people-0", "720p")])  # Leaves another picture's positions on the model.
+    packed = vlm.score(vlm.see([PICTURE, PICTURE]), questions)
+    for question, score in zip(questions, packed, strict=True):
+        inputs, closing = vlm.encode([PICTURE, PICTURE])
+        gap = " " * bool(question.lead and not closing[-1].isspace())
+        tail = torch.tensor([vlm.tokens(question.text + closing + gap + question.lead)], device=vlm.device)
+        for name, more in (("input_ids", tail), ("attention_mask", tail * 0 + 1), ("mm_token_type_ids", tail * 0)):
+            if name in inputs:
+                inputs[name] = torch.cat([inputs[name], more], 1)
+        logits = vlm.model(**inputs, logits_to_keep=1).logits[0, -1]
+        alone = torch.stack(
+            [
+                logits[sorted({vlm.tokens(space + word)[-1] for space in ("", " ")})].logsumexp(0)
+                for word in question.replies.values()
+            ]
+        )
+        assert score.exp().tolist() == pytest.approx(
+            alone.softmax(0).tolist(), abs=2e-3 if vlm.device == "cpu" else 0.05
+        )
+
+
+@FAMILIES
+@pytest.mark.parametrize("quantization", ["nf4", "int8"])
+def test_each_family_answers_when_quantized(families, family, quantization):
+    vlm = backend(families[family], quantization=quantization, questions=["level", "lying"])
+    assert {"nf4": "Linear4bit", "int8": "Linear8bitLt"}[quantization] in {
+        type(module).__name__ for module in vlm.model.modules()
+    }
+    answer = vlm.ask([PICTURE], 5.0, "")
+    assert (answer.stamp, answer.danger_level in LEVELS, 0 < answer.alarms["lying"] < 1) == (5, True, True)
+
+
+@pytest.mark.parametrize(
+    ("family", "written"),
+    [
+        ("qwen2_5_vl", "[70, 49, 140, 196]"),
+        ("qwen3_vl", "[250, 250, 500, 1000]"),
+        ("internvl", "<box>[[250, 250, 500, 1000]]</box>"),
+    ],
+)
+def test_each_box_convention_maps_back_to_source_pixels(families, family, written):
+    seen = backend(families[family], quantization="none").see([PICTURE])
+    assert read_box(written, seen.units, (640, 480)) == (160, 120, 320, 480)
+
+
+def test_generated_nonsense_is_unknown(families):
+    answer = backend(families["qwen3_vl"], mode="generate").ask([PICTURE], 0, "")
+    assert (answer.danger_level, answer.parsed, bool(answer.text)) == ("unknown", False, True)
+
+
+@pytest.mark.parametrize(
+    ("family", "mode"), [("qwen2_5_vl", "scored"), ("qwen3_vl", "generate"), ("internvl", "scored")]
+)
+def test_training_lowers_the_loss_and_resumes_exactly(families, family, mode, tmp_path, monkeypatch):
+    lesson = Lesson(save(tmp_path / "a.jpg", "inside").read_bytes(), "a", {"level": "high"}, 0.6, Box(200, 0, 440, 480))
+    options = {"mode": mode, "questions": ["level", "box"]}
+    monkeypatch.setattr(finetune, "_BATCH", 1)
+    finetune.train(backend(families[family], **options), [lesson], 1, 7, 0.01, tmp_path / "whole")
+
+    killed, calls = backend(families[family], **options), iter(range(6))
+    loss = killed.loss
+    killed.loss = lambda one: (next(calls), loss(one))[1]
+    with pytest.raises(StopIteration):
+        finetune.train(killed, [lesson], 1, 7, 0.01, tmp_path / "resumed")
+    finetune.train(backend(families[family], **options), [lesson], 1, 7, 0.01, tmp_path / "resumed")
+    assert (
+        len({(tmp_path / name / "stage1/adapter_model.safetensors").read_bytes() for name in ("whole", "resumed")}) == 1
+    )
+    with torch.no_grad():
+        before, after = (
+            backend(families[family], adapter=adapter, **options).loss(lesson)
+            for adapter in (None, str(tmp_path / "whole/stage1"))
+        )
+    assert after < before
+
+
+def test_classes_are_drawn_equally():
+    lessons = [Lesson(b"", "", {"level": level}, None, None) for level in ["low"] * 99 + ["high"]]
+    assert 450 < sum(one.answers["level"] == "high" for one in finetune.balanced(lessons, 1000, 0)) < 550
+
+
+def test_unlabelled_recordings_train_two_stages_that_calibrate_will_not_reuse(cli, families, tmp_path):
+    for name in ("inside", "people-1", "people-0"):
+        save(tmp_path / name / "1.jpg", name)
+    sources, model = [tmp_path / name for name in ("inside", "people-1", "people-0")], ("--model", families["qwen3_vl"])
+    assert cli("finetune", *sources, "--self-label", "--steps", 1, "--out", tmp_path / "out", *model, *LENS)[0] == 0
+    found = metrics(tmp_path / "out")
+    assert (found["trained_on"], found["held_out"], list(found["systems"])) == (
+        2,
+        1,
+        ["before", "after stage 1", "after stage 2"],
+    )
+    targets = [
+        {key.split(".")[-3] for key in load_file(tmp_path / f"out/stage{n}/adapter_model.safetensors")} for n in (1, 2)
+    ]
+    assert targets == [
+        {"q_proj", "v_proj"},
+        {f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")} | {"lm_head"},
+    ]
+    (tmp_path / "m.csv").write_text("image,time,level\n" + "".join(f"{source.name},0,high\n" for source in sources))
+    status, _, error = cli(
+        "calibrate",
+        tmp_path / "m.csv",
+        "--question",
+        "level",
+        "--adapter",
+        tmp_path / "out/stage2",
+        "--out",
+        tmp_path / "c",
+        *model,
+    )
+    assert (status, "was trained on" in error) == (2, True)
+
+
+def test_calibrate_refuses_a_model_at_chance(cli, families, tmp_path):
+    rows = [f"{save(tmp_path / f'{n}.jpg', 'people-1').name},{n % 2}" for n in range(20)]
+    (tmp_path / "m.csv").write_text("\n".join(["image,lying", *rows]))
+    status, out, _ = cli(
+        "calibrate", tmp_path / "m.csv", "--question", "lying", "--out", tmp_path / "c", "--model", families["qwen3_vl"]
+    )
+    assert (status, "lying: refused" in out, list((tmp_path / "c").iterdir())) == (1, True, [])
+
+
+def test_a_calibration_holds_only_for_what_it_was_made_with(tmp_path):
+    values = read_params(shipped("config/fallen/params.yaml"), GUARD)
+    assert [one.question for one in stored.load_calibrations(build(GuardSettings, values))] == ["lying"]
+    prompts = yaml.safe_load(shipped("config/prompts.yaml").read_text())
+    prompts["questions"]["lying"]["ask"] = "Anyone down?"
+    (tmp_path / "p.yaml").write_text(yaml.safe_dump(prompts))
+    shutil.copytree(shipped("config/fallen/adapter"), tmp_path / "moved")
+    assert stored.load_calibrations(build(GuardSettings, values | {"vlm.adapter": str(tmp_path / "moved")}))
+    changes = {
+        "model": "other/model",
+        "quantization": "int8",
+        "adapter": None,
+        "prompts_file": str(tmp_path / "p.yaml"),
+        "image_px": 512,
+    }
+    for name, value in changes.items():
+        with pytest.raises(UserError, match="was made for"):
+            stored.load_calibrations(build(GuardSettings, values | {f"vlm.{name}": value}))
