@@ -89,7 +89,7 @@ def read_params(path: str | Path, node: str, full_name: str = "") -> dict[str, A
     return found
 
 
-def dds_environment() -> dict[str, str]:
+def dds_environment(receiver: bool = False) -> dict[str, str]:
     """Points Fast DDS at the profile for large pictures, unless the user has a profile already."""
     old, new = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
     if old in os.environ or new in os.environ:
@@ -97,4 +97,6 @@ def dds_environment() -> dict[str, str]:
     before_kilted = any(
         int(one.version.partition(".")[0]) < 8 for one in importlib.metadata.distributions(name="rclpy")
     )
-    return {old if before_kilted else new: str(shipped("config/fastdds.xml"))}
+    limit = Path("/proc/sys/net/core/rmem_max")
+    by_udp = receiver and limit.exists() and int(limit.read_text()) >= 1 << 22
+    return {old if before_kilted else new: str(shipped(f"config/fastdds{'_udp' * by_udp}.xml"))}

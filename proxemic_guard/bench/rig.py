@@ -58,13 +58,16 @@ class Rig(contextlib.ExitStack):
         self.namespace = f"/rig_{uuid.uuid4().hex[:8]}"
         domains = [number for number in range(70, 100) if str(number) != os.environ.get("ROS_DOMAIN_ID")]
         domain = domains[next(_DOMAINS) % len(domains)]
-        os.environ.update(dds_environment(), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.environment = {**os.environ, "ROS_DOMAIN_ID": str(domain), "ROS_LOG_DIR": str(self.folder)}
         context = rclpy.Context()
         rclpy.init(args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO)
         self.callback(context.try_shutdown)
+        os.environ.update(profile := dds_environment())
         self.node = Node("rig", namespace=self.namespace, context=context, start_parameter_services=False)
+        for name in profile:
+            del os.environ[name]  # The nodes choose their own.
         self.callback(self.node.destroy_node)
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)

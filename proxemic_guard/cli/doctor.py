@@ -49,7 +49,7 @@ def _findings(arguments: Namespace) -> Iterator["Finding"]:
         from proxemic_guard.ros.checkup import check_live
         from proxemic_guard.ros.main import ros_context
 
-        with ros_context(arguments.ros_args):
+        with ros_context(arguments.ros_args, "receiver"):
             yield from check_live(arguments.image)
 
 

@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> None:
     from proxemic_guard.ros.main import ros_context
 
     recording = open_recording(arguments.source, options.choices(arguments))
-    with ros_context(arguments.ros_args):
+    with ros_context(arguments.ros_args, "sender"):
         node = Node("proxemic_player", namespace="replay")
         play(node, recording, arguments.speed)
         for note in recording.notes:

@@ -12,11 +12,11 @@ from proxemic_guard.core.authority import Authority, Calibration
 from proxemic_guard.core.camera import Camera
 from proxemic_guard.core.clock import Now
 from proxemic_guard.core.gestures import Scenario
-from proxemic_guard.core.health import Fault, Health
+from proxemic_guard.core.health import Health
 from proxemic_guard.core.separation import Assessment
 from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.core.tracking import Ego, Track, Tracker, any_near
-from proxemic_guard.core.values import EARS, LEVELS, MOTIONS, Array, Box, Gesture, Motion, Sighting
+from proxemic_guard.core.values import EARS, LEVELS, MOTIONS, Array, Box, Fault, Gesture, Motion, Sighting
 from proxemic_guard.core.verdict import Person, Verdict, VlmAnswer
 
 _ODOMETRY_S = 0.5
@@ -162,6 +162,8 @@ class Guard:
     def _holds(self, one: Assessment) -> bool:
         """Whether this person's vanishing would hold the robot."""
         close = one.near - self.settings.camera.edge_offset_m < self.settings.motion.lost_m
+        # The owner of a lone hand was never in view.
+        close &= one.track.sighting.range.source != "hand"
         return close and one.in_path and one.track.confirmed and not one.track.dismissed
 
     def _vanished(self, track: Track, camera: Camera, ego: Ego) -> bool:

@@ -9,15 +9,10 @@ import numpy as np
 
 from proxemic_guard.core.clock import Now
 from proxemic_guard.core.settings import GuardSettings
-from proxemic_guard.core.values import Array
+from proxemic_guard.core.values import Array, Fault
 
 _EARLY_S = 0.1
 _COVERED_WITHIN_S = 0.3
-
-
-class Fault(NamedTuple):
-    name: str
-    detail: str = ""
 
 
 class Look(NamedTuple):
@@ -52,6 +47,7 @@ class Health:
         self._searched: Now | None = None
         self._picture: Fault | None = None
         self._search: Fault | None = None
+        self.sweep_fault: Fault | None = None
         self._sample = b""
         self._repeated: float | None = None
         self._structured, self._covered = -math.inf, False
@@ -115,8 +111,8 @@ class Health:
             if self._repeated and now.steady - self._repeated <= timeout:
                 return Fault("frozen", "the picture repeats exactly; for a simulator, set camera.noise_free")
             return Fault("stale", f"the newest usable picture is over {timeout:g} s old")
-        if self._picture or self._search or self._search_timeout is None:
-            return self._picture or self._search
+        if (fault := self._picture or self._search or self.sweep_fault) or self._search_timeout is None:
+            return fault
         if self._searched is None:
             return Fault("starting", "the first search is under way")
         if _age(self._searched, now) > self._search_timeout:

@@ -1,22 +1,27 @@
 """Who works on which frame. The newest frame wins, and nothing queues behind inference.
 
-Three workers run side by side: one decodes each frame and follows known people, one searches for
-new people, and one asks the VLM.
+Four workers run side by side: one decodes each frame and follows known people, one searches for
+new people, one sweeps for what the search misses, and one asks the VLM.
 """
 
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.clock import Now
 from proxemic_guard.core.guard import Guard
-from proxemic_guard.core.health import Fault, Look, look_at
-from proxemic_guard.core.values import Array, Box, Sighting
+from proxemic_guard.core.health import Look, look_at
+from proxemic_guard.core.values import Array, Box, Fault, Sighting
 from proxemic_guard.core.verdict import VlmAnswer
+
+WORKERS = ("follow", "search", "sweep", "vlm")
+_SWEEP_HZ = 7.0
+_SWEEP_LASTS_S = 1.0
 
 
 class UndecodableError(Exception):
@@ -24,8 +29,13 @@ class UndecodableError(Exception):
 
 
 class Perception(Protocol):
-    def search(self, frame: Frame, known: Sequence[Sighting], turn: int | None) -> list[Sighting]:
-        """Everyone in the frame. `turn` counts searches, so that slow passes can take turns; None runs them all."""
+    def search(
+        self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], still: bool
+    ) -> list[Sighting]:
+        """Everyone in the frame, given those who are followed, every track's box, and the last sweep."""
+
+    def sweep(self, frame: Frame, turn: int | None) -> list[Sighting]:
+        """What a search misses: people lying down, and hands close by. `turn` counts sweeps; None is a still."""
 
     def follow(self, frame: Frame, known: Mapping[int, Sighting]) -> dict[int, Sighting]:
         """Those of the known people who can be found from where they last were."""
@@ -60,13 +70,14 @@ class Pipeline:
     perception: Perception | None
     vlm: Vlm | None
     workers: Mapping[str, Worker]
-    """`follow`, `search` and `vlm`."""
+    """By the names in WORKERS."""
     changed: Callable[[], None]
     answered: Callable[[VlmAnswer | Exception, Shot], None]
     still: bool = False
     newest: tuple[Shot, Frame] | None = None
     counts: Counter[str] = field(default_factory=Counter)
     _waiting: Shot | None = None
+    _sweep: tuple[float, list[Sighting]] = (0.0, [])
     _begun: dict[str, tuple[float, float]] = field(default_factory=dict)
     _past: deque[Frame] = field(default_factory=deque)
     _history: deque[tuple[float, list[Box]]] = field(default_factory=lambda: deque(maxlen=1000))
@@ -82,23 +93,32 @@ class Pipeline:
         if self._waiting and not self.workers["follow"].busy:
             shot, self._waiting = self._waiting, None
             known = self._known(shot.taken.ros)
-            self.workers["follow"].submit(
-                lambda: self._follow(shot, known), lambda *done: self._followed(shot, *done), now
-            )
+            self.workers["follow"].submit(partial(self._follow, shot, known), partial(self._followed, shot), now)
         if not self.newest:
             return
         newest, frame = self.newest
         perception, vlm, settings = self.perception, self.vlm, self.guard.settings
-        if perception and self._due("search", settings.detector.rate_hz, newest, now):
-            people, turn = list(self._known(frame.stamp).values()), None if self.still else self.counts["searches"]
-            self.workers["search"].submit(
-                lambda: perception.search(frame, people, turn), lambda *done: self._searched(newest, frame, *done), now
+        if perception and self._due("sweep", _SWEEP_HZ, newest, now):
+            turn = None if self.still else self.counts["sweeps"]
+            self.workers["sweep"].submit(partial(perception.sweep, frame, turn), partial(self._swept, newest), now)
+        ready = self.counts["sweeps"] or not self.still
+        if perception and ready and self._due("search", settings.detector.rate_hz, newest, now):
+            stamp, swept = self._sweep
+            # A sweep stands until the next, but its gestures were seen once.
+            self._sweep = stamp, [replace(one, gesture=None) for one in swept]
+            people, boxes = (
+                list(self._known(frame.stamp).values()),
+                [one.sighting.box for one in self.guard.tracker.tracks],
             )
+            job = partial(
+                perception.search, frame, people, boxes, swept * (frame.stamp - stamp <= _SWEEP_LASTS_S), self.still
+            )
+            self.workers["search"].submit(job, partial(self._searched, newest, frame), now)
         if vlm and self._due("vlm", settings.vlm.rate_hz, newest, now):
             pictures = [self._past[0].rgb, frame.rgb] if settings.vlm.window_s else [frame.rgb]
             scenario = self.guard.scenario.description
             self.workers["vlm"].submit(
-                lambda: vlm.ask(pictures, frame.stamp, scenario), lambda *done: self._asked(newest, *done), now
+                partial(vlm.ask, pictures, frame.stamp, scenario), partial(self._asked, newest), now
             )
 
     def _due(self, name: str, rate_hz: float, shot: Shot, now: Now) -> bool:
@@ -136,14 +156,24 @@ class Pipeline:
         while len(self._past) > 1 and frame.stamp - self._past[1].stamp >= self.guard.settings.vlm.window_s:
             self._past.popleft()
 
+    def _swept(self, shot: Shot, job: Future[Any], now: Now) -> None:
+        self.counts["sweeps"] += 1
+        error = job.exception()
+        self.guard.health.sweep_fault = Fault("detector_failed", str(error)) if error else None
+        self._sweep = shot.taken.ros, [] if error else job.result()
+        self.pump(now)
+
     def _searched(self, shot: Shot, frame: Frame, job: Future[Any], now: Now) -> None:
         self.counts["searches"] += 1
+        before = self.guard.tracker.state()
         if error := job.exception():
             self.guard.health.searched(shot.taken, Fault("detector_failed", str(error)))
         else:
             self.guard.searched(job.result(), frame.camera, shot.taken, now)
             self._history.append((frame.stamp, [track.box_at(frame.stamp) for track in self.guard.tracker.tracks]))
-        self.changed()
+        # Most searches only confirm what following has already published.
+        if error or self.counts["searches"] == 1 or self.guard.tracker.state() != before:
+            self.changed()
         self.pump(now)
 
     def _asked(self, shot: Shot, job: Future[Any], now: Now) -> None:

@@ -140,6 +140,10 @@ class Tracker:
         self.tracks: list[Track] = []
         self._numbers = itertools.count(1)
 
+    def state(self) -> list[tuple[int, float]]:
+        """Changes whenever someone comes, goes or is measured afresh."""
+        return [(track.id, track.stamp) for track in self.tracks]
+
     def followable(self, camera: Camera, stamp: float) -> dict[int, Sighting]:
         """Those whose landmarks are good enough to follow from frame to frame, nearest first."""
         tracks = sorted(self.tracks, key=lambda track: (track.dismissed, track.sighting.range.near))

@@ -20,6 +20,11 @@ MOTIONS: tuple[Motion, ...] = get_args(Motion)
 """Strictest first."""
 
 
+class Fault(NamedTuple):
+    name: str
+    detail: str = ""
+
+
 class Box(NamedTuple):
     """In source pixels. On a panorama's seam, x1 is past the image's width."""
 

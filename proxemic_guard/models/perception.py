@@ -1,6 +1,6 @@
 """From a frame to sightings: the detector, the body and hand readers, and ranging."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -22,6 +22,7 @@ _READ_LIVE, _READ_STILL = 2, 12
 """People, besides those followed, whose bodies one search reads."""
 _DOUBTFUL = 0.5
 """Share of the threshold at which a detection still keeps a track alive."""
+_URGENT_M = 0.8
 _SMALLEST_HAND_PX = 14
 _HAND_M = 0.18
 _HAND_ZOOMS = (1.0, 1.7)
@@ -51,12 +52,26 @@ class Perception:
                     found[number] = self._sighting(frame, box, before.score, body)
         return found
 
-    def search(self, frame: Frame, known: Sequence[Sighting], turn: int | None) -> list[Sighting]:
+    def search(
+        self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], still: bool
+    ) -> list[Sighting]:
         camera = frame.camera
-        followed = [one.box for one in known[:_FOLLOWED]]
-        by_box = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in self._detect(frame, turn)]
-        sightings, budget = [], _READ_STILL if turn is None else _READ_LIVE
-        for one in sorted(by_box, key=lambda one: (one.score < self._threshold, -one.box.area)):
+        boxes = [
+            (box, _trusted(score, box, frame)) for box, score in self._detector(frame, _DOUBTFUL * self._threshold)
+        ]
+        for lying in (one for one in swept if one.range.source != "hand"):
+            if not any(
+                sure >= 0.8 * lying.score and lying.box.overlap(box) > 0.5 * lying.box.area for box, sure in boxes
+            ):
+                boxes = [one for one in boxes if not same_person(one[0], lying.box)] + [(lying.box, lying.score)]
+        found = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes]
+        sure = [one for one in found if one.score >= self._threshold]
+        # Someone new and close is reported at once, from their box. The next search reads their body.
+        new = (one for one in sure if not any(camera.beside(box, one.box).iou(one.box) > 0.2 for box in tracked))
+        budget = _READ_STILL if still else 0 if any(one.range.near < _URGENT_M for one in new) else _READ_LIVE
+
+        followed, sightings = [one.box for one in known[:_FOLLOWED]], []
+        for one in sorted(found, key=lambda one: (one.score < self._threshold, -one.box.area)):
             is_followed = any(camera.beside(box, one.box).iou(one.box) > 0.5 for box in followed)
             # A followed body that the picture cuts is read afresh, so that the detector's box keeps it honest.
             if budget and (not is_followed or camera.cut(one.box)[1]) and (followed or one.score >= self._threshold):
@@ -65,37 +80,39 @@ class Perception:
             else:
                 sightings.append(one)
         sightings = [one for one in sightings if not _echo(one, sightings, frame)]
-        # Turns on which the floor is not searched go to hands, at each of two sizes.
-        zooms = _HAND_ZOOMS if turn is None else ((), *zip(_HAND_ZOOMS))[turn % 3]
-        return (
-            self._with_close_hands(frame, sightings, self._hands, zooms)
-            if self._hands and not camera.wraps
-            else sightings
-        )
+        for hand in (one for one in swept if one.range.source == "hand"):
+            owners = [one for one in sightings if one.score >= self._threshold and one.box.overlap(hand.box) > 0]
+            if not (owner := max(owners, key=lambda one: one.box.overlap(hand.box), default=None)):
+                sightings.append(hand)
+            elif hand.gesture:
+                told = replace(owner, gesture=_foremost([hand.gesture, owner.gesture or "none"]))
+                sightings = [told if one is owner else one for one in sightings]
+        return sightings
 
-    def _detect(self, frame: Frame, turn: int | None) -> list[tuple[Box, float]]:
-        doubtful = _DOUBTFUL * self._threshold
-        found = [(box, _trusted(score, box, frame)) for box, score in self._detector(frame, doubtful)]
+    def sweep(self, frame: Frame, turn: int | None) -> list[Sighting]:
         if not turn:
             self._lying_side = None
-        if frame.camera.wraps:
-            return found
-        if turn is None:
-            sides = [True, False]
-        else:
-            # The floor is searched on every third turn, and on every turn while someone lies on it.
-            sides = [self._lying_side] if self._lying_side is not None else [turn % 2 == 0] * (turn % 3 == 0)
-        for side in sides:
-            lying = [
-                (box, score)
-                for box, score in self._detector.on_the_floor(frame, doubtful, side)
-                if score >= self._threshold or self._lying_side is not None
-                if ranging.at_floor_level(frame.camera, box)
-                if not any(sure >= score * 0.8 and box.overlap(other) > 0.5 * box.area for other, sure in found)
-            ]
+        return [] if frame.camera.wraps else [*self._on_the_floor(frame, turn), *self._close_hands(frame)]
+
+    def _on_the_floor(self, frame: Frame, turn: int | None) -> Iterator[Sighting]:
+        """The picture is turned each way by turns, and the same way for as long as that finds someone."""
+        sticky = self._lying_side
+        for side in (True, False) if turn is None else (turn % 2 == 0 if sticky is None else sticky,):
+            found = self._detector.on_the_floor(frame, self._threshold * (1 if sticky is None else _DOUBTFUL), side)
+            lying = [(box, score) for box, score in found if ranging.at_floor_level(frame.camera, box)]
             self._lying_side = side if lying else None
-            found = [one for one in found if not any(same_person(one[0], box) for box, _ in lying)] + lying[:1]
-        return found
+            for box, score in sorted(lying, key=lambda one: one[1])[-1:]:
+                yield Sighting(box, score, ranging.measure(frame, box, None))
+
+    def _close_hands(self, frame: Frame) -> Iterator[Sighting]:
+        """A hand near the camera hides its owner, and is large enough to find in the whole picture."""
+        height, width = frame.rgb.shape[:2]
+        regions = ((width / 2, height / 2, zoom * max(width, height), 0.0) for zoom in _HAND_ZOOMS)
+        for hand in next(filter(None, (self._hands.read(frame, one, 2) for one in regions if self._hands)), []):
+            if hand.gesture != "none" and hand.raised and hand.palm_px >= _CLOSE_PALM * height:
+                box = frame.camera.clip(Box(*hand.pixels.min(0).tolist(), *hand.pixels.max(0).tolist()))
+                reach = ranging.measure_hand(frame.camera, *hand.pixels[[WRIST, KNUCKLE]])
+                yield Sighting(box, 1.0, reach, None, hand.gesture)
 
     def _read_body(self, frame: Frame, one: Sighting) -> Sighting:
         body = self._bodies.find(frame, one.box)
@@ -124,25 +141,6 @@ class Perception:
                 x, y = body.pixels[[wrist, wrist + 2, wrist + 4]].mean(0)
                 hands += self._hands.read(frame, (x, y, 3 * size, 0.0))
         return _foremost(hand.gesture for hand in hands)
-
-    def _with_close_hands(
-        self, frame: Frame, sightings: list[Sighting], reader: HandReader, zooms: Iterable[float]
-    ) -> list[Sighting]:
-        """A hand near the camera hides its owner, and is large enough to find in the whole picture."""
-        height, width = frame.rgb.shape[:2]
-        readings = (reader.read(frame, (width / 2, height / 2, zoom * max(width, height), 0.0), 2) for zoom in zooms)
-        for hand in next(filter(None, readings), []):
-            if hand.gesture == "none" or not hand.raised or hand.palm_px < _CLOSE_PALM * height:
-                continue
-            box = frame.camera.clip(Box(*hand.pixels.min(0).tolist(), *hand.pixels.max(0).tolist()))
-            owners = [one for one in sightings if one.score >= self._threshold and one.box.overlap(box) > 0]
-            if owner := max(owners, key=lambda one: one.box.overlap(box), default=None):
-                told = replace(owner, gesture=_foremost([hand.gesture, owner.gesture or "none"]))
-                sightings = [told if one is owner else one for one in sightings]
-            else:
-                reach = ranging.measure_hand(frame.camera, *hand.pixels[[WRIST, KNUCKLE]])
-                sightings.append(Sighting(box, 1.0, reach, None, hand.gesture))
-        return sightings
 
 
 def _trusted(score: float, box: Box, frame: Frame) -> float:

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,14 +21,23 @@ Crop = tuple[float, float, float, float]
 class Network:
     """A compiled network that several threads may call at once."""
 
-    def __init__(self, name: str, device: str, outputs: Sequence[int], threads: int, shape: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        device: str,
+        outputs: Sequence[int],
+        threads: int,
+        shape: Sequence[int] = (),
+        exact: bool = True,
+    ) -> None:
         core = openvino.Core()
         whole = core.read_model(store.network(name))
         model = openvino.Model([whole.get_results()[index] for index in outputs], whole.get_parameters())
         if shape:
             model.reshape(list(shape))
         # Left alone, OpenVINO pins every network's first thread to the same core, and rounds to bf16 where it can.
-        tuning = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"}
+        tuning: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        tuning |= {"INFERENCE_PRECISION_HINT": "f32"} if exact else {}
         self._compiled = core.compile_model(model, device, tuning if device == "CPU" else {})
         self._local = threading.local()
 

@@ -13,8 +13,8 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from proxemic_guard.core.gate import ZERO, Gate, Output, State
-from proxemic_guard.core.health import Fault
 from proxemic_guard.core.settings import ArbiterSettings
+from proxemic_guard.core.values import Fault
 from proxemic_guard.errors import UserError
 from proxemic_guard.params import ARBITER
 from proxemic_guard.ros import graph, messages

@@ -12,7 +12,8 @@ from rclpy.node import Node
 
 from proxemic_guard.core.settings import CameraSettings
 from proxemic_guard.ros import messages
-from proxemic_guard.ros.graph import PictureLink, node_name
+from proxemic_guard.ros.graph import node_name
+from proxemic_guard.ros.link import PictureLink
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str]
 _DISCOVERY_S = 7.0

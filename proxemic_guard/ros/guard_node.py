@@ -16,9 +16,9 @@ from std_srvs.srv import Trigger
 from proxemic_guard import stored
 from proxemic_guard.core.clock import ClockWatch
 from proxemic_guard.core.guard import Guard
-from proxemic_guard.core.health import Fault
-from proxemic_guard.core.pipeline import Pipeline, Shot
+from proxemic_guard.core.pipeline import WORKERS, Pipeline, Shot
 from proxemic_guard.core.settings import GuardSettings
+from proxemic_guard.core.values import Fault
 from proxemic_guard.core.verdict import Verdict, VlmAnswer
 from proxemic_guard.errors import UserError, describe
 from proxemic_guard.models.perception import Perception
@@ -26,8 +26,8 @@ from proxemic_guard.models.vlm_process import VlmProcess
 from proxemic_guard.params import GUARD
 from proxemic_guard.ros import messages
 from proxemic_guard.ros.eye import Eye
-from proxemic_guard.ros.graph import PictureLink
 from proxemic_guard.ros.host import Host
+from proxemic_guard.ros.link import PictureLink
 from proxemic_guard.ros.node import TICK_S, HostedNode
 from proxemic_guard.ros.outputs import Outputs
 from proxemic_guard.ros.pictures import Picture
@@ -42,7 +42,7 @@ class GuardNode(HostedNode[GuardSettings]):
         self._calibrations = stored.load_calibrations(settings)
         self._perception = None if settings.vlm_only else Perception(settings)
         self.vlm = VlmProcess(settings.vlm, stored.load_prompts(settings)) if settings.vlm.enabled else None
-        self._workers = {name: self.host.worker(name) for name in ("follow", "search", "vlm")}
+        self._workers = {name: self.host.worker(name) for name in WORKERS}
         self._outputs = Outputs(self.outlet)
         self.image_topic = self.resolve_topic_name("image")
         self.vlm_error: Exception | None = None

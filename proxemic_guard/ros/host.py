@@ -3,17 +3,20 @@
 On a robot these are DDS and threads. Replay supplies its own, and so runs the same nodes on a recording's clock.
 """
 
+import os
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rclpy.node import Node
 
 from proxemic_guard.core.clock import Now
-from proxemic_guard.core.pipeline import Worker
+
+if TYPE_CHECKING:  # The arbiter has no workers, and is spared OpenCV.
+    from proxemic_guard.core.pipeline import Worker
 
 
 class Outlet(Protocol):
@@ -27,7 +30,7 @@ class Host(Protocol):
 
     def outlet(self, node: Node, kind: type, topic: str) -> Outlet: ...
 
-    def worker(self, name: str) -> Worker: ...
+    def worker(self, name: str) -> "Worker": ...
 
 
 class Live:
@@ -42,7 +45,7 @@ class Live:
         publisher: Outlet = node.create_publisher(kind, topic, 1)
         return publisher
 
-    def worker(self, name: str) -> Worker:
+    def worker(self, name: str) -> "Worker":
         return _Thread(name, self._node, self.now)
 
 
@@ -64,6 +67,8 @@ class _Thread:
         self._jobs.put((job, self._pending[0]))
 
     def _work(self) -> None:
+        if threading.current_thread().name == "sweep":
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)  # It gives way to following and searching.
         while True:
             job, future = self._jobs.get()
             try:

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from proxemic_guard.errors import UserError, one_line_errors
 from proxemic_guard.params import ARBITER, GUARD, dds_environment, read_params
@@ -22,9 +22,9 @@ def split_params_files(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 @contextlib.contextmanager
-def ros_context(arguments: Sequence[str], pictures: bool = True) -> Iterator[None]:
-    """rclpy's own signal handlers would end the context before the last zero is sent."""
-    os.environ.update(dds_environment() if pictures else {})
+def ros_context(arguments: Sequence[str], role: Literal["sender", "receiver", None]) -> Iterator[None]:
+    """The role is toward pictures. rclpy's own signal handlers would end the context before the last zero."""
+    os.environ.update(dds_environment(role == "receiver") if role else {})
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
@@ -41,7 +41,7 @@ def ros_context(arguments: Sequence[str], pictures: bool = True) -> Iterator[Non
 def spin(name: str, arguments: Sequence[str]) -> None:
     files, arguments = split_params_files(arguments)
     signals: list[int] = []
-    with ros_context(arguments, pictures=name == GUARD):
+    with ros_context(arguments, "receiver" if name == GUARD else None):
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.node import Node
 

@@ -4,8 +4,9 @@ import pytest
 from support import at
 
 from proxemic_guard.bench.rig import scene
-from proxemic_guard.core.health import Fault, Health, look_at
+from proxemic_guard.core.health import Health, look_at
 from proxemic_guard.core.settings import GuardSettings, build
+from proxemic_guard.core.values import Fault
 
 ROOM = scene("people-0")
 RNG = np.random.default_rng(0)

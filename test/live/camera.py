@@ -30,5 +30,5 @@ for count in itertools.count():
     now, image = time.time() + float(offset), modes[mode][count % 2]
     if float(offset):
         clock.publish(Clock(clock=header(now).stamp))
-    image.header = header(now - 2 * (mode == "late"), f"camera{count}")
+    image.header = header(now - 2 * (mode == "late"), "camera")
     images.publish(image)

@@ -5,11 +5,13 @@ import sys
 import time
 from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 import psutil
 from diagnostic_msgs.msg import DiagnosticArray
 
 from proxemic_guard.bench.rig import Rig
+from proxemic_guard.params import dds_environment
 from proxemic_guard.ros.messages import pairs_of
 
 DEADLINES_S = {
@@ -21,7 +23,8 @@ VLM_FAULTS = ("vlm killed", "vlm frozen")
 
 
 class Campaign:
-    def __init__(self, rig, simulated=False, vlm=False, camera=("VGA", "reliable")):
+    def __init__(self, rig, simulated=False, vlm=False, camera=("VGA", "reliable"), profile=True):
+        self._profile = profile
         self.rig, self.offset, self._camera = rig, 5000.0 * simulated, camera
         self.settings = {
             "use_sim_time": simulated,
@@ -40,7 +43,8 @@ class Campaign:
         if name != "camera":
             return self.rig.start("proxemic_guard", name, settings=self.settings)
         self.rig.environment["PYTHONPATH"] = f"{Path(__file__).parent}:{self.rig.environment.get('PYTHONPATH', '')}"
-        return self.rig.start("camera", str(self.rig.folder / "orders"), *self._camera)
+        with mock.patch.dict(self.rig.environment, dds_environment() if self._profile else {}):
+            return self.rig.start("camera", str(self.rig.folder / "orders"), *self._camera)
 
     def order(self, mode):
         (self.rig.folder / "next").write_text(f"{mode} {self.offset}")
