@@ -28,15 +28,16 @@ class Network:
         outputs: Sequence[int],
         threads: int,
         shape: Sequence[int] = (),
-        exact: bool = True,
+        exact: bool = False,
     ) -> None:
         core = openvino.Core()
         whole = core.read_model(store.network(name))
         model = openvino.Model([whole.get_results()[index] for index in outputs], whole.get_parameters())
         if shape:
             model.reshape(list(shape))
-        # Left alone, OpenVINO pins every network's first thread to the same core, and rounds to bf16 where it can.
+        # Left alone, OpenVINO pins every network's first thread to the same core.
         tuning: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        # It also rounds to 16 bits where that is faster, which is too coarse only for measuring a body.
         tuning |= {"INFERENCE_PRECISION_HINT": "f32"} if exact else {}
         self._compiled = core.compile_model(model, device, tuning if device == "CPU" else {})
         self._local = threading.local()

@@ -19,6 +19,10 @@ if TYPE_CHECKING:  # The arbiter has no workers, and is spared OpenCV.
     from proxemic_guard.core.pipeline import Worker
 
 
+_NICENESS = {"search": 5, "sweep": 19}
+"""Long jobs give way to following, and to the arbiter."""
+
+
 class Outlet(Protocol):
     def publish(self, message: Any, /) -> None: ...
 
@@ -67,8 +71,7 @@ class _Thread:
         self._jobs.put((job, self._pending[0]))
 
     def _work(self) -> None:
-        if threading.current_thread().name == "sweep":
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)  # It gives way to following and searching.
+        os.nice(_NICENESS.get(threading.current_thread().name, 0))  # On Linux, of this thread alone.
         while True:
             job, future = self._jobs.get()
             try:
