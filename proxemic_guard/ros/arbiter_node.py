@@ -8,6 +8,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.node import SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
@@ -49,11 +50,14 @@ class ArbiterNode(HostedNode[ArbiterSettings]):
     def connect(self) -> None:
         # Best effort matches every publisher, and never delivers a command late.
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         for topic in self.settings.verdict_topics:
-            self.create_subscription(DiagnosticArray, topic, partial(self.on_verdict, topic), 1)
+            self.create_subscription(DiagnosticArray, topic, partial(self.on_verdict, topic), 1, event_callbacks=quiet)
             self._holders.append(self.create_client(Trigger, topic.removesuffix("verdict") + "clear_hold"))
         for topic, crawl in zip(self._inputs, (False, True), strict=True):
-            self.create_subscription(self._kind, topic, partial(self.on_command, crawl=crawl), newest)
+            self.create_subscription(
+                self._kind, topic, partial(self.on_command, crawl=crawl), newest, event_callbacks=quiet
+            )
         self.create_service(Trigger, "~/clear_hold", self._on_clear_hold)
         self.every(TICK_S, self.tick)
         self.every(0.5, self._check)

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol
 
-from rclpy.node import Node
+from rclpy.node import Node, PublisherEventCallbacks
 
 from proxemic_guard.core.clock import Now
 
@@ -46,7 +46,9 @@ class Live:
 
     def outlet(self, node: Node, kind: type, topic: str) -> Outlet:
         # Reliable and volatile: every consumer matches that, and nobody is handed an old value.
-        publisher: Outlet = node.create_publisher(kind, topic, 1)
+        # rclpy polls each default event handler at every wake-up, so only the base's topic has them.
+        events = PublisherEventCallbacks(use_default_callbacks=topic == "cmd_vel_out")
+        publisher: Outlet = node.create_publisher(kind, topic, 1, event_callbacks=events)
         return publisher
 
     def worker(self, name: str) -> "Worker":
