@@ -20,7 +20,7 @@ from proxemic_guard.core.values import Array, Box, Fault, Sighting
 from proxemic_guard.core.verdict import VlmAnswer
 
 WORKERS = ("follow", "search", "sweep", "vlm")
-_SWEEP_HZ = 7.0
+_SWEEP_HZ = 5.0
 _SWEEP_LASTS_S = 1.0
 
 
@@ -35,7 +35,7 @@ class Perception(Protocol):
         """Everyone in the frame, given those who are followed, every track's box, and the last sweep."""
 
     def sweep(self, frame: Frame, turn: int | None) -> list[Sighting]:
-        """What a search misses: people lying down, and hands close by. `turn` counts sweeps; None is a still."""
+        """What a search misses: people lying or filling the view, and close hands. `turn` is None for a still."""
 
     def follow(self, frame: Frame, known: Mapping[int, Sighting]) -> dict[int, Sighting]:
         """Those of the known people who can be found from where they last were."""

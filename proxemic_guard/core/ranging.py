@@ -44,7 +44,15 @@ def measure(frame: Frame, box: Box, landmarks: Landmarks | None) -> Range:
     trunk = camera.rays([_trunk_pixel(camera, box, landmarks)])[0]
     bearing = math.atan2(trunk[1], trunk[0])
     seen = _lying(camera, box, bearing) or _upright(camera, box, landmarks, bearing)
-    left_cut, _, right_cut, _ = camera.cut(box)
+    left_cut, top_cut, right_cut, bottom_cut = camera.cut(box)
+    # The landmark network can draw a whole, distant body on a close trunk.
+    if (
+        landmarks
+        and top_cut
+        and bottom_cut
+        and (boxed := _upright(camera, box, None, bearing)).metres < seen.metres / 2
+    ):
+        seen = boxed
     if left_cut != right_cut:
         # Part of the body is out of view, so its centre lies half a body beyond the edge that is in view.
         side = 1 if left_cut else -1

@@ -58,6 +58,18 @@ class Detector:
         ]
         return [(box, score) for box, score in found if box.y0 > top + 0.03 * height]
 
+    def filling_the_view(self, frame: Frame, threshold: float) -> list[tuple[Box, float]]:
+        """People so close that DETR sees only cloth, until the picture is shrunk inside a plain border."""
+        height, width = frame.rgb.shape[:2]
+        across, down = width // 4, height // 4
+        framed = cv2.copyMakeBorder(frame.rgb, down, down, across, across, cv2.BORDER_CONSTANT, value=(114,) * 3)
+        return [
+            (box._replace(y0=0, y1=height), score)
+            for (x0, y0, x1, y1), score in sorted(self._search(framed, threshold), key=lambda one: -one[1])
+            if (box := frame.camera.clip(Box(x0 - across, y0 - down, x1 - across, y1 - down))).width > 0.3 * height
+            if box.y0 < 0.1 * height and box.y1 > 0.9 * height
+        ]
+
     def _search(self, rgb: Array, threshold: float, share: float = 1.0) -> list[tuple[Box, float]]:
         height, width = rgb.shape[:2]
         scale = share * self._settings.size_px / min(height, width)

@@ -59,11 +59,12 @@ class Perception:
         boxes = [
             (box, _trusted(score, box, frame)) for box, score in self._detector(frame, _DOUBTFUL * self._threshold)
         ]
-        for lying in (one for one in swept if one.range.source != "hand"):
+        for extra in (one for one in swept if one.range.source != "hand"):
             if not any(
-                sure >= 0.8 * lying.score and lying.box.overlap(box) > 0.5 * lying.box.area for box, sure in boxes
+                sure >= min(self._threshold, extra.score) and extra.box.overlap(box) > 0.5 * extra.box.area
+                for box, sure in boxes
             ):
-                boxes = [one for one in boxes if not same_person(one[0], lying.box)] + [(lying.box, lying.score)]
+                boxes = [one for one in boxes if not same_person(one[0], extra.box)] + [(extra.box, extra.score)]
         found = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes]
         sure = [one for one in found if one.score >= self._threshold]
         # Someone new and close is reported at once, from their box. The next search reads their body.
@@ -92,17 +93,22 @@ class Perception:
     def sweep(self, frame: Frame, turn: int | None) -> list[Sighting]:
         if not turn:
             self._lying_side = None
-        return [] if frame.camera.wraps else [*self._on_the_floor(frame, turn), *self._close_hands(frame)]
+        if frame.camera.wraps:
+            return []
+        boxes = [*self._detector.filling_the_view(frame, self._threshold)[:1], *self._on_the_floor(frame, turn)]
+        return [
+            *(Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes),
+            *self._close_hands(frame),
+        ]
 
-    def _on_the_floor(self, frame: Frame, turn: int | None) -> Iterator[Sighting]:
+    def _on_the_floor(self, frame: Frame, turn: int | None) -> Iterator[tuple[Box, float]]:
         """The picture is turned each way by turns, and the same way for as long as that finds someone."""
         sticky = self._lying_side
         for side in (True, False) if turn is None else (turn % 2 == 0 if sticky is None else sticky,):
             found = self._detector.on_the_floor(frame, self._threshold * (1 if sticky is None else _DOUBTFUL), side)
             lying = [(box, score) for box, score in found if ranging.at_floor_level(frame.camera, box)]
             self._lying_side = side if lying else None
-            for box, score in sorted(lying, key=lambda one: one[1])[-1:]:
-                yield Sighting(box, score, ranging.measure(frame, box, None))
+            yield from sorted(lying, key=lambda one: one[1])[-1:]
 
     def _close_hands(self, frame: Frame) -> Iterator[Sighting]:
         """A hand near the camera hides its owner, and is large enough to find in the whole picture."""
