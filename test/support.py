@@ -24,8 +24,8 @@ def verdict(time=0.0, motion="go", cap=1.0, **fields):
     return Verdict(motion=motion, speed_cap_mps=0 if motion == "stop" else cap, **usual | fields)
 
 
-def person(x=0.6, y=0.0, in_path=True, near=None):
-    ranges = {"distance_m": abs(x), "near_m": near or abs(x), "far_m": 9, "range_source": "box", "x_m": x, "y_m": y}
+def person(x=0.6, y=0.0, in_path=True, **fields):
+    ranges = {"distance_m": abs(x), "near_m": abs(x), "far_m": 9, "range_source": "box", "x_m": x, "y_m": y}
     rest = {
         "closing_mps": None,
         "time_to_collision_s": None,
@@ -33,7 +33,7 @@ def person(x=0.6, y=0.0, in_path=True, near=None):
         "dismissed": False,
         "danger_level": "high",
     }
-    return Person(id=1, box=(0, 0, 9, 9), head=(0, 0, 3, 3), score=1, in_path=in_path, **ranges, **rest)
+    return Person(id=1, box=(0, 0, 9, 9), head=(0, 0, 3, 3), score=1, in_path=in_path, **ranges, **rest | fields)
 
 
 def save(path, name, size="VGA"):

@@ -42,7 +42,12 @@ def _setups(arguments: Namespace) -> dict[str, "Setup"]:
 
     given, kind, setups = options.setup(arguments), arguments.benchmark, {}
     vlm = given.settings.vlm
-    if given.settings.vlm_only or arguments.models or arguments.prompts or arguments.adapters:
+    named = (
+        kind != "hazard"
+        and not vlm.calibrations
+        and (getattr(arguments, "vlm.model") or getattr(arguments, "vlm.adapter"))
+    )
+    if given.settings.vlm_only or named or arguments.models or arguments.prompts or arguments.adapters:
         grid = (
             arguments.models or [vlm.model],
             arguments.adapters or [vlm.adapter or "none"],

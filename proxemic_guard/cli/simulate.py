@@ -27,9 +27,10 @@ def run(arguments: Namespace) -> None:
     from proxemic_guard.replay.runner import Runner
     from proxemic_guard.replay.simulator import stills
     from proxemic_guard.scoring.episodes import simulate
-    from proxemic_guard.scoring.report import claim
+    from proxemic_guard.scoring.report import claim, reserve
 
     setup, out = options.setup(arguments, idle_vlm=False), claim(arguments.out, arguments.overwrite)
+    reserve(out, *(("stills", "manifest.csv") if arguments.stills else ("bags",) * arguments.bags))
     if arguments.stills:
         pictures = stills.write(out, arguments.cases, arguments.seed, arguments.stills)
         count = sum(1 for _ in tqdm(pictures, total=arguments.stills * len(arguments.cases), unit="picture"))

@@ -1,5 +1,7 @@
 """A frame with the verdict drawn on it."""
 
+from collections.abc import Sequence
+
 import cv2
 
 from proxemic_guard.core.values import Array, Box
@@ -14,14 +16,14 @@ COLOURS = {
 }
 
 
-def annotate(rgb: Array, verdict: Verdict, blur_heads: bool) -> Array:
+def annotate(rgb: Array, verdict: Verdict, blur_heads: bool, more_heads: Sequence[Box] = ()) -> Array:
     picture = rgb.copy()
     height, width = picture.shape[:2]
     turns = (0, -width, width) if len(verdict.watched_rad) > 1 else (0,)
     if blur_heads:
         # Without the detector's word there is no knowing where the heads are.
         heads = [person.head for person in verdict.people] if verdict.detected else [Box(0, 0, width, height)]
-        for head in heads:
+        for head in (*heads, *more_heads):
             for turn in turns:
                 _blur(picture, head.shifted(turn), 6 if verdict.detected else 16)
     scale = max(min(height, width) / 800, 0.4)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from proxemic_guard.core.clock import ClockWatch, Now
 from proxemic_guard.core.settings import ArbiterSettings
 from proxemic_guard.core.values import Motion
-from proxemic_guard.core.verdict import Verdict
+from proxemic_guard.core.verdict import Person, Verdict
 
 Axes = tuple[float, ...]
 """Linear x, y, z, then angular x, y, z."""
@@ -62,7 +62,7 @@ class Gate:
         self._clock = ClockWatch()
         self._command: Command | None = None
         self._crawl: Command | None = None
-        self._state = State("stop", "no_verdict")
+        self._caps = 0.0, 0.0
         self._stepped: float | None = None
         self._stop_began: float | None = None
         self._release_at = -math.inf
@@ -80,7 +80,7 @@ class Gate:
             # A restarted guard has forgotten whoever was close, so that is remembered here.
             if guard.verdict and guard.verdict.run != verdict.run and guard.verdict.presence != "clear":
                 guard.hold = True
-            if any(person.near_m < SEEN_AGAIN_M for person in verdict.people):
+            if any(map(_seen_again, verdict.people)):
                 guard.hold = False
             guard.verdict, guard.arrived, guard.fault = verdict, now.steady, None
 
@@ -103,7 +103,8 @@ class Gate:
         settings = self._settings
         verdicts = [guard.verdict for guard in self._guards.values() if guard.verdict]
         fault = self._fault(now)
-        state = self._state = self._allow(fault, verdicts, now)
+        state = self._allow(fault, verdicts, now)
+        self._caps = state.speed_cap_mps, state.turn_cap_radps
         slowest = settings.crawl_speed_mps, settings.slow_turn_radps
 
         if crawl := _live(self._crawl, now, CRAWL_TIMEOUT_S):
@@ -115,7 +116,7 @@ class Gate:
             return _output(command, math.inf, math.inf, state, now)
         if state.motion == "stop" and settings.allow_escape and not fault and _escapes(command.axes, verdicts):
             return _output(command, *slowest, state, now)
-        caps = state.speed_cap_mps, state.turn_cap_radps
+        caps = self._caps
         if not _watched(command.axes, verdicts):
             caps = min(caps[0], slowest[0]), min(caps[1], slowest[1])
         return _output(command, *caps, state, now)
@@ -135,7 +136,7 @@ class Gate:
         return next(filter(None, faults), None)
 
     def _allow(self, fault: str | None, verdicts: list[Verdict], now: Now) -> State:
-        settings, before = self._settings, self._state
+        settings = self._settings
         elapsed = 0.0 if self._stepped is None else min(now.steady - self._stepped, _RAMP_STEP_S)
         self._stepped = now.steady
 
@@ -155,9 +156,14 @@ class Gate:
         return State(
             strictest.motion,
             strictest.reason,
-            min(speed, before.speed_cap_mps + settings.release_mps2 * elapsed),
-            min(turn, before.turn_cap_radps + settings.release_radps2 * elapsed),
+            min(speed, self._caps[0] + settings.release_mps2 * elapsed),
+            min(turn, self._caps[1] + settings.release_radps2 * elapsed),
         )
+
+
+def _seen_again(person: Person) -> bool:
+    """Someone has a closing speed only once they have been watched for a moment."""
+    return person.in_path and person.near_m < SEEN_AGAIN_M and person.closing_mps is not None and not person.dismissed
 
 
 def _live(command: Command | None, now: Now, timeout: float) -> Command | None:

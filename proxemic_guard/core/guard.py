@@ -13,15 +13,14 @@ from proxemic_guard.core.camera import Camera
 from proxemic_guard.core.clock import Now
 from proxemic_guard.core.gestures import Scenario
 from proxemic_guard.core.health import Health
+from proxemic_guard.core.holds import Holds
 from proxemic_guard.core.separation import Assessment
 from proxemic_guard.core.settings import GuardSettings
-from proxemic_guard.core.tracking import Ego, Track, Tracker, any_near
-from proxemic_guard.core.values import EARS, LEVELS, MOTIONS, Array, Box, Fault, Gesture, Motion, Sighting
+from proxemic_guard.core.tracking import Ego, Tracker
+from proxemic_guard.core.values import EARS, LEVELS, MOTIONS, Box, Fault, Gesture, Motion, Sighting
 from proxemic_guard.core.verdict import Person, Verdict, VlmAnswer
 
 _ODOMETRY_S = 0.5
-_SAME_PLACE_M = 0.8
-_REAPPEARS_M = 1.5
 _PUBLISHED_MOTION: Mapping[str, Motion] = {"high": "stop", "moderate": "slow", "low": "go", "minimum": "go"}
 
 
@@ -36,7 +35,7 @@ class Guard:
         self._camera: Camera | None = None
         self._stamp = 0.0
         self._odometry = Ego(), -math.inf
-        self._lost: list[Array] = []
+        self._holds = Holds(settings)
         self._gestured: dict[Gesture, float] = {}
         self._searches: deque[float] = deque(maxlen=5)
         self._presence: Literal["clear", "near", "lost"] = "clear"
@@ -57,14 +56,16 @@ class Guard:
         self.health.searched(taken)
         self._searches.append(now.steady - taken.steady)
         ego = self._ego(now)
-        new, gone = self.tracker.searched(sightings, taken.ros, camera, ego, self.settings.detector.threshold)
-        # Only someone who has just come into view can be the one who vanished.
-        for track in new:
-            self._lost = [place for place in self._lost if not any_near([track], place, _REAPPEARS_M)]
-        self._lost += [track.position for track in gone if self._vanished(track, camera, ego)]
+        gone = self.tracker.searched(sightings, taken.ros, camera, ego, self.settings.detector.threshold)
+        if gone or self._holds.lost:
+            vanished, present = (
+                [separation.assess(track, self.settings, camera, ego, track.stamp, 0.0) for track in tracks]
+                for tracks in (gone, self.tracker.tracks)
+            )
+            self._holds.update(vanished, present, camera)
 
     def clear_hold(self) -> int:
-        count, self._lost = len(self._lost), []
+        count, self._holds.lost = len(self._holds.lost), []
         return count
 
     def dismiss(self) -> int | None:
@@ -97,15 +98,20 @@ class Guard:
             (separation.assess(t, self.settings, camera, ego, self._stamp, reaction) for t in self.tracker.tracks),
             key=lambda one: (one.track.dismissed, LEVELS.index(one.track.level), one.distance),
         )
-        gesture, action, gesture_motion = gestures.strictest(self.scenario, self._gestures(now))
-        limits = [self._limit("stop", "person_lost")] if self._lost else []
+        restrictions, signalled = list(self.authority.restrictions(now.ros)), self._gestures()
+        if self.settings.gesture.reader == "vlm":
+            # The calibration vouches for `stop` alone. What follows from it is the table's to say.
+            signalled = ["stop" for _, reason in restrictions if reason == "vlm_gesture"]
+            restrictions = [one for one in restrictions if one[1] != "vlm_gesture"]
+        gesture, action, gesture_motion = gestures.strictest(self.scenario, signalled)
+        limits = [self._limit("stop", "person_lost")] if self._holds.lost else []
         limits.append(self._limit(gesture_motion, f"gesture_{gesture}"))
-        limits += [self._limit(*restriction) for restriction in self.authority.restrictions(now.ros)]
+        limits += [self._limit(*restriction) for restriction in restrictions]
         limits += [(one.motion, one.reason, one.speed_cap) for one in people]
         motion, reason, _ = min(limits, key=lambda limit: (MOTIONS.index(limit[0]), limit[2]))
 
-        near = any(self._holds(one) for one in people)
-        self._presence = "lost" if self._lost else "near" if near else "clear"
+        near = any(map(self._holds.would_hold, people))
+        self._presence = "lost" if self._holds.lost else "near" if near else "clear"
         if first := next((one for one in people if not one.track.dismissed), None):
             common |= {"distance_m": round(first.distance, 3), "box": _rounded(first.track.sighting.box)}
         return self._verdict(
@@ -151,29 +157,13 @@ class Guard:
         ego, heard = self._odometry
         return ego if now.steady - heard <= _ODOMETRY_S else Ego()
 
-    def _gestures(self, now: Now) -> list[Gesture]:
+    def _gestures(self) -> list[Gesture]:
         """Those in force. They outlast the track of whoever made them."""
         rules = self.settings.gesture
         for track in self.tracker.tracks:
             for gesture, last in track.gestures.held(rules).items():
                 self._gestured[gesture] = max(last, self._gestured.get(gesture, last))
         return [gesture for gesture, last in self._gestured.items() if self._stamp - last <= rules.linger_s]
-
-    def _holds(self, one: Assessment) -> bool:
-        """Whether this person's vanishing would hold the robot."""
-        close = one.near - self.settings.camera.edge_offset_m < self.settings.motion.lost_m
-        # The owner of a lone hand was never in view.
-        close &= one.track.sighting.range.source != "hand"
-        return close and one.in_path and one.track.confirmed and not one.track.dismissed
-
-    def _vanished(self, track: Track, camera: Camera, ego: Ego) -> bool:
-        box = track.sighting.box
-        left_cut, _, right_cut, _ = camera.cut(box)
-        left_by_the_side = left_cut != right_cut and abs(box.centre[0] / camera.lens.width - 0.5) > 0.25
-        # Someone else at the same place is the same person under a new id, or hides them and holds the robot anyway.
-        if left_by_the_side or any_near(self.tracker.tracks, track.position, _SAME_PLACE_M):
-            return False
-        return self._holds(separation.assess(track, self.settings, camera, ego, track.stamp, 0.0))
 
     def _describe(self, one: Assessment, camera: Camera) -> Person:
         track, edge = one.track, self.settings.camera.edge_offset_m
@@ -184,7 +174,7 @@ class Guard:
         return Person(
             id=track.id,
             box=_rounded(seen.box),
-            head=_rounded(_head(seen, camera)),
+            head=_rounded(head_of(seen, camera)),
             score=round(seen.score, 2),
             danger_level=track.level,
             distance_m=round(one.distance, 3),
@@ -205,7 +195,7 @@ def _rounded(box: Box) -> Box:
     return Box(*(round(float(edge), 1) for edge in box))
 
 
-def _head(seen: Sighting, camera: Camera) -> Box:
+def head_of(seen: Sighting, camera: Camera) -> Box:
     """Where the head may be; generous, since it is used for blurring."""
     box = seen.box
     if seen.landmarks:

@@ -48,6 +48,8 @@ class Health:
         self._picture: Fault | None = None
         self._search: Fault | None = None
         self.sweep_fault: Fault | None = None
+        self.sweep_began: Now | None = None
+        """Of the one under way."""
         self._sample = b""
         self._repeated: float | None = None
         self._structured, self._covered = -math.inf, False
@@ -115,7 +117,7 @@ class Health:
             return fault
         if self._searched is None:
             return Fault("starting", "the first search is under way")
-        if _age(self._searched, now) > self._search_timeout:
+        if max(_age(self._searched, now), _age(self.sweep_began or now, now)) > self._search_timeout:
             return Fault("detector_stalled", f"no search has finished within {self._search_timeout:g} s")
         return None
 

@@ -14,14 +14,14 @@ from typing import Any, Protocol
 
 from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.clock import Now
-from proxemic_guard.core.guard import Guard
+from proxemic_guard.core.guard import Guard, head_of
 from proxemic_guard.core.health import Look, look_at
 from proxemic_guard.core.values import Array, Box, Fault, Sighting
 from proxemic_guard.core.verdict import VlmAnswer
 
 WORKERS = ("follow", "search", "sweep", "vlm")
 _SWEEP_HZ = 5.0
-_SWEEP_LASTS_S = 1.0
+_SWEEP_LASTS_S = 1.5
 
 
 class UndecodableError(Exception):
@@ -75,6 +75,8 @@ class Pipeline:
     answered: Callable[[VlmAnswer | Exception, Shot], None]
     still: bool = False
     newest: tuple[Shot, Frame] | None = None
+    shown: tuple[Any, Frame, list[Box]] | None = None
+    """The newest frame that has been searched for heads to blur, with its header and those heads."""
     counts: Counter[str] = field(default_factory=Counter)
     _waiting: Shot | None = None
     _sweep: tuple[float, list[Sighting]] = (0.0, [])
@@ -99,7 +101,7 @@ class Pipeline:
         newest, frame = self.newest
         perception, vlm, settings = self.perception, self.vlm, self.guard.settings
         if perception and self._due("sweep", _SWEEP_HZ, newest, now):
-            turn = None if self.still else self.counts["sweeps"]
+            turn, self.guard.health.sweep_began = None if self.still else self.counts["sweeps"], now
             self.workers["sweep"].submit(partial(perception.sweep, frame, turn), partial(self._swept, newest), now)
         ready = self.counts["sweeps"] or not self.still
         if perception and ready and self._due("search", settings.detector.rate_hz, newest, now):
@@ -146,6 +148,7 @@ class Pipeline:
                 self.newest = shot, frame
                 self.guard.followed(sightings, frame.camera, frame.stamp, now)
                 self._remember(frame)
+                self.shown = self.shown if self.perception else (shot.header, frame, [])
         self.changed()
         self.pump(now)
 
@@ -158,9 +161,12 @@ class Pipeline:
 
     def _swept(self, shot: Shot, job: Future[Any], now: Now) -> None:
         self.counts["sweeps"] += 1
-        error = job.exception()
+        error, self.guard.health.sweep_began = job.exception(), None
         self.guard.health.sweep_fault = Fault("detector_failed", str(error)) if error else None
-        self._sweep = shot.taken.ros, [] if error else job.result()
+        stamp = shot.taken.ros
+        # A sweep stands for a while, and would leave a ghost behind anyone whom the search has too.
+        news = [one for one in ([] if error else job.result()) if not self.guard.tracker.explains(one, stamp)]
+        self._sweep = stamp, [replace(one, swept=stamp) for one in news]
         self.pump(now)
 
     def _searched(self, shot: Shot, frame: Frame, job: Future[Any], now: Now) -> None:
@@ -170,6 +176,7 @@ class Pipeline:
             self.guard.health.searched(shot.taken, Fault("detector_failed", str(error)))
         else:
             self.guard.searched(job.result(), frame.camera, shot.taken, now)
+            self.shown = shot.header, frame, [head_of(one, frame.camera) for one in job.result()]
             self._history.append((frame.stamp, [track.box_at(frame.stamp) for track in self.guard.tracker.tracks]))
         # Most searches only confirm what following has already published.
         if error or self.counts["searches"] == 1 or self.guard.tracker.state() != before:

@@ -7,7 +7,7 @@ a velocity is the person's own; without, it is relative to the robot.
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -57,7 +57,9 @@ class Track:
     def __init__(self, number: int, sighting: Sighting, stamp: float) -> None:
         self.id = number
         self.sighting, self.stamp = sighting, stamp
-        self.hits, self.misses, self.vouched = 1, 0, stamp
+        self.hits, self.misses, self.vouched, self.born = 1, 0, stamp, stamp
+        self.searched = -math.inf if sighting.swept else stamp
+        self.has_body = sighting.range.source != "hand"
         self.gestures = HeldGestures()
         self.gestures.see(sighting.gesture, stamp)
         self.level: Level = "minimum"
@@ -99,10 +101,15 @@ class Track:
         return min(self._boxes, key=lambda entry: abs(entry[0] - stamp))[1]
 
     def update(self, sighting: Sighting, stamp: float, ego: Ego) -> None:
-        self.hits += 1
+        self.hits += sighting.swept is None or sighting.swept != self.sighting.swept
         self.gestures.see(sighting.gesture, stamp)
         seconds = stamp - self.stamp
+        self.has_body |= sighting.range.source != "hand"
         if seconds <= 0:
+            # A search ends after its frame was followed. It overrules landmarks that have drifted far from the box.
+            if sighting.range.far < self.sighting.range.near and sighting.range.source != "hand":
+                self.sighting = sighting
+                self._restart(*_place(sighting.range))
             return
         self.sighting, self.stamp = sighting, stamp
         self._boxes.append((stamp, sighting.box))
@@ -144,6 +151,14 @@ class Tracker:
         """Changes whenever someone comes, goes or is measured afresh."""
         return [(track.id, track.stamp) for track in self.tracks]
 
+    def explains(self, sighting: Sighting, stamp: float) -> bool:
+        """Whether a body lies on someone whom the search was finding at that time."""
+        boxes = (track.box_at(stamp) for track in self.tracks if stamp - track.searched < _COAST_S)
+        box = sighting.box
+        return sighting.range.source != "hand" and any(
+            box.overlap(other) > 0.5 * box.area or box.iou(other) > 0.3 for other in boxes
+        )
+
     def followable(self, camera: Camera, stamp: float) -> dict[int, Sighting]:
         """Those whose landmarks are good enough to follow from frame to frame, nearest first."""
         tracks = sorted(self.tracks, key=lambda track: (track.dismissed, track.sighting.range.near))
@@ -163,8 +178,8 @@ class Tracker:
 
     def searched(
         self, sightings: Sequence[Sighting], stamp: float, camera: Camera, ego: Ego, threshold: float
-    ) -> tuple[list[Track], list[Track]]:
-        """Take in a search, which may be of an earlier frame. Returns the new tracks and the vanished ones."""
+    ) -> list[Track]:
+        """Take in a search, which may be of an earlier frame. Returns the tracks that have vanished."""
         costs = np.array([[_cost(t, s, stamp, camera, ego) for s in sightings] for t in self.tracks])
         pairs = zip(*linear_sum_assignment(costs.reshape(len(self.tracks), len(sightings))), strict=True)
         matched = {self.tracks[row]: column for row, column in pairs if costs[row, column] < 1}
@@ -172,6 +187,7 @@ class Tracker:
             track.misses += 1
             if track in matched:
                 track.misses, track.vouched = 0, stamp
+                track.searched = track.searched if sightings[matched[track]].swept else stamp
                 track.update(sightings[matched[track]], stamp, ego)
         # A doubtful detection keeps a track alive, but starts none.
         fresh = [s for i, s in enumerate(sightings) if i not in matched.values() and s.score >= threshold]
@@ -181,7 +197,7 @@ class Tracker:
         ]
         gone = [t for t in self.tracks if t.misses >= 3 and stamp - t.stamp > (_COAST_S if t.confirmed else 0)]
         self.tracks = [track for track in self.tracks if track not in gone] + new
-        return new, gone
+        return gone
 
 
 def _double(track: Track, other: Track) -> bool:
@@ -201,7 +217,3 @@ def _cost(track: Track, sighting: Sighting, stamp: float, camera: Camera, ego: E
     if overlap < 0.5 and (apart > 1 or aside > 1.5):
         return 1e3
     return 0.6 * (1 - overlap) + 0.39 * min(apart, 1)
-
-
-def any_near(tracks: Iterable[Track], position: Array, metres: float) -> bool:
-    return any(np.linalg.norm(track.position - position) < metres for track in tracks)

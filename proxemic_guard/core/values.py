@@ -117,3 +117,5 @@ class Sighting:
     landmarks: Landmarks | None = None
     gesture: Gesture | None = None
     """None where the hands were not read."""
+    swept: float | None = None
+    """The stamp of the sweep that found them, where the search did not."""

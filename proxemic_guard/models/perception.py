@@ -59,13 +59,11 @@ class Perception:
         boxes = [
             (box, _trusted(score, box, frame)) for box, score in self._detector(frame, _DOUBTFUL * self._threshold)
         ]
-        for extra in (one for one in swept if one.range.source != "hand"):
-            if not any(
-                sure >= min(self._threshold, extra.score) and extra.box.overlap(box) > 0.5 * extra.box.area
-                for box, sure in boxes
-            ):
-                boxes = [one for one in boxes if not same_person(one[0], extra.box)] + [(extra.box, extra.score)]
         found = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes]
+        for extra in (one for one in swept if one.range.source != "hand"):
+            rivals = (one.box for one in found if one.score >= min(self._threshold, extra.score))
+            if not any(extra.box.overlap(box) > 0.5 * extra.box.area for box in rivals):
+                found = [one for one in found if not same_person(one.box, extra.box)] + [extra]
         sure = [one for one in found if one.score >= self._threshold]
         # Someone new and close is reported at once, from their box. The next search reads their body.
         new = (one for one in sure if not any(camera.beside(box, one.box).iou(one.box) > 0.2 for box in tracked))
@@ -77,7 +75,7 @@ class Perception:
             # A followed body that the picture cuts is read afresh, so that the detector's box keeps it honest.
             if budget and (not is_followed or camera.cut(one.box)[1]) and (followed or one.score >= self._threshold):
                 budget -= 1
-                sightings.append(self._read_body(frame, one))
+                sightings.append(replace(self._read_body(frame, one), swept=one.swept))
             else:
                 sightings.append(one)
         sightings = [one for one in sightings if not _echo(one, sightings, frame)]

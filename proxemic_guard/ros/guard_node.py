@@ -122,8 +122,9 @@ class GuardNode(HostedNode[GuardSettings]):
         self._send(self.pipeline.guard.decide(self.host.now()))
 
     def _send(self, verdict: Verdict) -> None:
-        shot, frame = self.pipeline.newest or (None, None)
-        self._outputs.verdict(verdict, shot.header if shot else messages.header(verdict.issued), frame, self.settings)
+        newest = self.pipeline.newest
+        header = newest[0].header if newest else messages.header(verdict.issued)
+        self._outputs.verdict(verdict, header, self.pipeline.shown, self.settings)
         before, self.verdict, self._published = self.verdict, verdict, self.host.now().steady
         if verdict.blind and verdict.reason not in (before.reason, "starting"):
             self.get_logger().error(f"blind, {verdict.reason}: {verdict.detail}")

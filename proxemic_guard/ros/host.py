@@ -3,6 +3,7 @@
 On a robot these are DDS and threads. Replay supplies its own, and so runs the same nodes on a recording's clock.
 """
 
+import contextlib
 import os
 import threading
 import time
@@ -11,6 +12,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol
 
+from rclpy.exceptions import InvalidHandle
 from rclpy.node import Node, PublisherEventCallbacks
 
 from proxemic_guard.core.clock import Now
@@ -19,7 +21,7 @@ if TYPE_CHECKING:  # The arbiter has no workers, and is spared OpenCV.
     from proxemic_guard.core.pipeline import Worker
 
 
-_NICENESS = {"search": 5, "sweep": 19}
+_NICENESS = {"search": 5, "sweep": 8}
 """Long jobs give way to following, and to the arbiter."""
 
 
@@ -80,7 +82,8 @@ class _Thread:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
-            self._wake.trigger()
+            with contextlib.suppress(InvalidHandle):  # The node has ended.
+                self._wake.trigger()
 
     def _collect(self) -> None:
         if self._pending and self._pending[0].done():

@@ -57,7 +57,9 @@ class Outputs:
             if name in self._outlets and self._outlets[name].get_subscription_count():
                 self._outlets[name].publish(make())
 
-    def verdict(self, verdict: Verdict, header: Header, frame: Frame | None, settings: GuardSettings) -> None:
+    def verdict(
+        self, verdict: Verdict, header: Header, shown: tuple[Header, Frame, list[Box]] | None, settings: GuardSettings
+    ) -> None:
         self._outlets["verdict"].publish(messages.as_verdict(verdict, header))
         makers: dict[str, Callable[[], Any]] = {
             "danger_level": lambda: String(data=verdict.danger_level),
@@ -76,9 +78,12 @@ class Outputs:
             makers["markers"] = lambda: _markers(verdict, on_robot, settings)
             if verdict.presence != "lost":
                 makers["people_cloud"] = lambda: _cloud(places, on_robot)
-        if frame and frame is not self._drawn:
+        if shown and shown[1] is not self._drawn:
+            taken, frame, heads = shown
             self._drawn = frame
-            makers["annotated"] = lambda: pictures.as_image(annotate(frame.rgb, verdict, settings.blur_heads), header)
+            makers["annotated"] = lambda: pictures.as_image(
+                annotate(frame.rgb, verdict, settings.blur_heads, heads), taken
+            )
         self._offer(makers)
 
     def answer(self, answer: VlmAnswer, header: Header) -> None:

@@ -70,12 +70,14 @@ class Dataset:
         yield from tested or units
 
     def _simulated(self, path: Path) -> Iterator[Unit]:
+        from std_msgs.msg import String
+
         from proxemic_guard.replay.bags import TRUTH_TOPIC, Bag
 
         bag = Bag(path)
-        rows = [json.loads(message.data) for _, _, message in bag.messages([TRUTH_TOPIC])]
+        rows = [json.loads(message.data) for _, _, message in bag.messages({TRUTH_TOPIC} & set(bag.topics(String)))]
         if not rows:
-            raise UserError(f"{path} has no {TRUTH_TOPIC}; label it with a manifest. {bag.listing()}")
+            raise UserError(f"{path} has no {TRUTH_TOPIC} from `simulate`; label it with a manifest. {bag.listing()}")
         if self.chunked:
             chunks = {int(row["time"] / CHUNK_S + 1e-3): row for row in rows if "hazard" in row}
             rows = [row | {"time": chunk * CHUNK_S, "end": (chunk + 1) * CHUNK_S} for chunk, row in chunks.items()]

@@ -55,9 +55,9 @@ def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 name: cell for name, cell in zip(header, cells, strict=False) if name and cell.lower() not in _EMPTY
             }
             for name in _MAY_REACH_THOUSANDS:
-                if separator != ";" and re.fullmatch(r"[1-9],\d{3}", named.get(name, "")):
+                if re.fullmatch(r"[1-9]\.\d{3}" if separator == ";" else r"[1-9],\d{3}", named.get(name, "")):
                     raise UserError(
-                        f"line {reader.line_num}: {name} {named[name]} may be thousands or decimals; drop the comma"
+                        f"line {reader.line_num}: {name} {named[name]} may be thousands or decimals; write it plainly"
                     )
             yield reader.line_num, named
         return

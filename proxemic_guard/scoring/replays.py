@@ -12,7 +12,7 @@ from proxemic_guard.replay.bags import BagWriter
 from proxemic_guard.replay.runner import Runner
 from proxemic_guard.replay.sources import Recording
 from proxemic_guard.ros import pictures
-from proxemic_guard.scoring.report import Report, table
+from proxemic_guard.scoring.report import Report, reserve, table
 from proxemic_guard.scoring.timeline import Timeline
 
 
@@ -20,6 +20,7 @@ def replay(runner: Runner, recordings: Sequence[Recording], out: Path) -> Report
     """However it ends, what was done so far is written."""
     timelines: list[Timeline] = []
     finished = False
+    reserve(out, "outputs")
     try:
         with BagWriter(out / "outputs") as bag, (out / "verdicts.jsonl").open("w", buffering=1) as lines:
 

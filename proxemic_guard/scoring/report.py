@@ -16,17 +16,9 @@ from proxemic_guard.core.draw import annotate
 from proxemic_guard.errors import UserError
 from proxemic_guard.replay.record import FORMAT, Record
 
-_RESULTS = (
-    "metrics.json",
-    "report.html",
-    "verdicts.jsonl",
-    "items.jsonl",
-    "manifest.csv",
-    "journal.jsonl",
-    "outputs",
-    "bags",
-    "stills",
-)
+_RESULTS = ("metrics.json", "report.html", "verdicts.jsonl", "items.jsonl", "journal.jsonl")
+_RESERVABLE = ("outputs", "bags", "stills", "manifest.csv")
+_MADE = ".made-by-proxemic-guard"
 _PICTURE_PX = 480
 
 
@@ -81,18 +73,30 @@ def table(title: str, rows: Iterable[dict[str, Any]], text: str = "") -> Section
 
 
 def claim(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Path:
-    """A folder for results. Earlier ones go only if the user says so."""
-    earlier = [folder / name for name in _RESULTS if (folder / name).exists()]
+    """A folder for results. Earlier ones go only if the user says so, and nothing else ever does."""
+    listed = json.loads(record.read_bytes()) if (record := folder / _MADE).exists() else []
+    earlier = [
+        folder / name for name in (*_RESULTS, *filter(_RESERVABLE.__contains__, listed)) if (folder / name).exists()
+    ]
     if earlier and not overwrite:
         raise UserError(f"{folder} already holds {earlier[0].name}; choose another --out, or add --overwrite")
-    ours = any((folder / name).exists() for name in _RESULTS[:6])
-    for path in earlier:
-        if not ours or any(source.resolve().is_relative_to(path.resolve()) for source in inputs):
-            raise UserError(f"{path} is not an earlier result, or is needed as input; choose another --out")
+    for source in inputs:
+        if any(source.resolve().is_relative_to(path.resolve()) for path in earlier) or (
+            listed and source.resolve() == folder.resolve()
+        ):
+            raise UserError(f"{source} is needed as input; choose another --out")
     for path in earlier:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
+    record.unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def reserve(folder: Path, *names: str) -> None:
+    """Names that a user's own data may have too. Only those recorded here count as results."""
+    if taken := next((folder / name for name in names if (folder / name).exists()), None):
+        raise UserError(f"{taken} is not an earlier result, so it stays; choose another --out")
+    (folder / _MADE).write_text(json.dumps(names))
 
 
 def _address(kind: str, data: bytes) -> str:

@@ -129,6 +129,8 @@ def shortfalls(report: Report, bars: Sequence[str]) -> list[str]:
     """`0.9` is a bar for the headline figure, and `high_recall=0.98` for another; both for the last system."""
     name, result = list(report.metrics["systems"].items())[-1]
     headline, found = importlib.import_module(f"{__package__}.{report.metrics['kind']}").HEADLINE, []
+    if bars and (unreadable := report.metrics["unreadable"]):
+        found.append(f"{len(unreadable)} items could not be read")
     for bar in bars:
         metric, _, least = bar.rpartition("=")
         value = result.get(metric or headline)

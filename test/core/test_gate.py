@@ -108,6 +108,10 @@ def test_unwatched_directions_are_a_crawl(command, allowed):
     assert moving().send(command).axes == pytest.approx(allowed)
 
 
+def test_a_side_camera_does_not_watch_ahead():
+    assert moving().tick(twist(1), watched_rad=(math.pi / 2,)).axes == pytest.approx(twist(0.1))
+
+
 def test_an_unwatched_direction_obeys_a_lower_cap_too():
     drive = moving(slow_turn_radps=5.0)
     assert drive.tick(twist(-1), motion="slow", cap=0.05).axes == pytest.approx(twist(-0.05))
@@ -278,8 +282,10 @@ def test_a_hold_outlives_a_guard_restart(presence):
     drive = moving()
     drive.tick(motion="stop", presence=presence)
     assert drive.hold(5, twist(1), run="b").state.reason == "person_lost"
-    assert drive.hold(1, run="b", people=(person(2.5),)).state.reason == "person_lost"
-    assert drive.hold(1, run="b", people=(person(2.5), person(2.4))).state.motion == "go"
+    others = [person(2.5, closing_mps=0), person(1), person(1, in_path=False, closing_mps=0)]
+    others.append(person(1, closing_mps=0, dismissed=True))
+    assert drive.hold(1, run="b", people=others).state.reason == "person_lost"
+    assert drive.hold(1, run="b", people=[*others, person(2.4, closing_mps=0)]).state.motion == "go"
 
 
 def test_an_operator_clears_the_hold():
@@ -311,6 +317,7 @@ def test_escape_is_off_by_default():
         (twist(0, 1), AHEAD, ZERO),
         (twist(0.1, -0.2), AHEAD, ZERO),
         (twist(1), AHEAD, ZERO),
+        (twist(-0.03, 0.1), AHEAD, ZERO),
         (twist(0, 1), {"motion": "stop", "people": (person(0.6, 0),)}, ZERO),
         (twist(-1, 0, 0.1), AHEAD, ZERO),
         ((-1, 0, 0.1, 0, 0, 0), AHEAD, ZERO),

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import pytest
 from support import at
@@ -29,11 +30,11 @@ class Scene:
         self.guard = Guard(settings, stored.load_policy(settings).scenario(settings.scenario), calibrations, "run")
         self.camera, self.time = Camera.choose(settings.camera, 640, 480), 0.0
 
-    def sighting(self, x, y=0.0, gesture=None):
+    def sighting(self, x, y=0.0, gesture=None, source="box"):
         distance, column, half = math.hypot(x, y), 320 - 320 * y / x, 80 / x
         box = self.camera.clip(Box(column - half, 240 - 3 * half, column + half, 240 + 3 * half))
         return Sighting(
-            box, 0.99, Range(distance, 0.9 * distance, 1.1 * distance, math.atan2(y, x), "box"), None, gesture
+            box, 0.99, Range(distance, 0.9 * distance, 1.1 * distance, math.atan2(y, x), source), None, gesture
         )
 
     def see(self, *people, speed=None):
@@ -126,6 +127,51 @@ def test_someone_lost_close_by_holds_until_seen_again():
     assert (scene.hold(20).reason, scene.see().presence) == ("person_lost", "lost")
     assert scene.hold(1, (5, 2)).reason == "person_lost"
     assert scene.walk((0.7, 0), (4, 0), 3)[-1].motion != "stop"
+
+
+def test_neither_a_flicker_nor_a_bystander_ends_a_hold():
+    scene = Scene()
+    scene.hold(1, (0.6,))
+    scene.hold(2)
+    scene.see((0.6,))
+    assert scene.hold(2).reason == "person_lost"
+    assert scene.hold(2, (1.3, 0.95)).reason == "person_lost"
+
+
+def test_a_neighbour_beside_the_path_does_not_prevent_a_hold():
+    scene = Scene()
+    scene.hold(2, (1.1, 0), (1.1, 0.77))
+    assert scene.hold(2, (1.1, 0.77)).reason == "person_lost"
+
+
+@pytest.mark.parametrize(("sources", "motion"), [(["box"] * 9 + ["hand"], "stop"), (["hand"] * 10, "go")])
+def test_a_hand_starts_a_hold_only_if_its_owner_was_seen(sources, motion):
+    scene = Scene()
+    for source in sources:
+        scene.see((0.6, 0, None, source))
+    assert scene.hold(2).motion == motion
+
+
+def test_the_search_overrules_landmarks_that_have_drifted():
+    scene = Scene()
+    scene.hold(1, (2,))
+    now, far = at(scene.time + STEP), scene.sighting(2)
+    scene.guard.followed({1: far}, scene.camera, now.ros, now)
+    scene.guard.searched([replace(far, range=scene.sighting(0.5).range)], scene.camera, now, now)
+    assert scene.guard.decide(now).reason == "person_close"
+
+
+def test_a_sweep_that_never_ends_is_blindness():
+    scene = Scene()
+    scene.guard.health.sweep_began = at(0)
+    assert (scene.hold(1).reason, scene.hold(1).reason) == ("clear", "detector_stalled")
+
+
+@pytest.mark.parametrize(("scenario", "motion"), [("mobile_robot", "stop"), ("home_daily", "go")])
+def test_a_calibrated_vlm_reader_goes_through_the_table(scenario, motion):
+    scene = Scene([LYING.model_copy(update={"question": "gesture"})], scenario=scenario, **{"gesture.reader": "vlm"})
+    scene.answer(alarms={"gesture": 0.9})
+    assert (scene.see().gesture, scene.see().motion) == ("stop", motion)
 
 
 def test_an_operator_clears_a_hold():

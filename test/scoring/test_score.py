@@ -85,6 +85,18 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(cli, manifest
     assert (lines(tmp_path / "items.jsonl"), metrics(tmp_path)) == (lines(plain / "items.jsonl"), metrics(plain))
 
 
+def test_overwrite_never_touches_the_users_own_files(cli, tmp_path):
+    save(tmp_path / "bags/a.jpg", "inside")
+    (tmp_path / "manifest.csv").write_text("image,level\nbags/a.jpg,high\ngone.jpg,low")
+    for _ in range(2):
+        status, _, error = cli(
+            "score", "proxemic", tmp_path, *LENS, "--out", tmp_path, "--overwrite", "--fail-under", 0.5
+        )
+        assert (status, "1 items could not be read" in error) == (1, True)
+    assert cli("simulate", "--bags", "--out", tmp_path, "--overwrite")[0] == 2
+    assert (tmp_path / "bags/a.jpg").exists()
+
+
 def test_a_bar_gates_and_two_runs_compare(cli, manifest, plain, tmp_path):
     status, _, error = cli(
         "score", "proxemic", manifest, "--fx", 900, "--every", 3, "--out", tmp_path, "--fail-under", "accuracy=0.7"
