@@ -20,7 +20,7 @@ from proxemic_guard.core.values import Array, Box, Fault, Sighting
 from proxemic_guard.core.verdict import VlmAnswer
 
 WORKERS = ("follow", "search", "sweep", "vlm")
-_SWEEP_HZ = 5.0
+_SWEEP_HZ = 3.0
 _SWEEP_LASTS_S = 1.5
 
 

@@ -52,7 +52,7 @@ def measure(frame: Frame, box: Box, landmarks: Landmarks | None) -> Range:
         and bottom_cut
         and (boxed := _upright(camera, box, None, bearing)).metres < seen.metres / 2
     ):
-        seen = boxed
+        seen = replace(seen, near=boxed.near) if fit(camera, box, landmarks) > 0.85 else boxed
     if left_cut != right_cut:
         # Part of the body is out of view, so its centre lies half a body beyond the edge that is in view.
         side = 1 if left_cut else -1
@@ -132,7 +132,8 @@ def _upright(camera: Camera, box: Box, landmarks: Landmarks | None, bearing: flo
         score = score[: -len(_CHILDREN)]
     mass = np.exp(score - score.max()).sum(0)
     # A miss costs more than an alarm, so with neither head nor feet in view the estimate leans near.
-    quantiles = (0.025, 0.25 if top_cut and bottom_cut else 0.5, 0.975)
+    leaning = 0.15 if landmarks else 0.25
+    quantiles = (0.025, leaning if top_cut and bottom_cut else 0.5, 0.975)
     near, metres, far = np.interp(quantiles, (mass.cumsum() - mass / 2) / mass.sum(), _RANGES).tolist()
     return Range(metres, near, far, bearing, "+".join(dict.fromkeys(name for name, _ in cues)))
 
@@ -179,7 +180,9 @@ def _box_cues(camera: Camera, box: Box) -> Iterator[tuple[str, Array]]:
     left_cut, top_cut, right_cut, bottom_cut = camera.cut(box)
     top, bottom, width = _span(camera, box)
     wider = _LOG_CENTRE + np.log(width / (_width(top_cut and bottom_cut, width) * _SCALE))
-    yield "box", _agrees(wider, np.where((wider < 0) & (left_cut or right_cut), 0.6, 0.22))
+    # It may look narrower because it is cut, or because a close trunk is seen from the side.
+    narrower = 0.6 if left_cut or right_cut else 0.35 if top_cut and bottom_cut else 0.22
+    yield "box", _agrees(wider, np.where(wider < 0, narrower, 0.22))
     if top_cut and bottom_cut:
         # Too near for head and feet to fit, whatever the sides say.
         yield "box", _agrees((_CENTRE * (top - bottom) / _HEIGHTS[0] - 1).clip(0), 0.05)

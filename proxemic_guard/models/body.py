@@ -21,12 +21,16 @@ class BodyReader:
     def find(self, frame: Frame, box: Box) -> Landmarks | None:
         """The body in a detector's box."""
         _, top, _, bottom = frame.camera.cut(box)
+        # A box that the picture cuts twice is exact, and a body that leaves much of it empty is imagined.
+        best, best_fit = None, 0.72 if top and bottom else 0.4
         for crop in _first_crops(frame, box):
             body = self._settle(frame, crop)
-            # A box that the picture cuts twice is exact, and a body that leaves much of it empty is imagined.
-            if body and fit(frame.camera, box, body) > (0.72 if top and bottom else 0.4):
-                return body
-        return None
+            if body and (fits := fit(frame.camera, box, body)) > best_fit:
+                best, best_fit = body, fits
+            # Half a body can pass for a whole one twice as far away, so there a fair fit is not enough.
+            if best and (best_fit > 0.8 or not bottom):
+                break
+        return best
 
     def _settle(self, frame: Frame, crop: Crop) -> Landmarks | None:
         """The network proposes a better crop with each reading, and is accurate once that stops changing."""

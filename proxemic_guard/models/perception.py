@@ -33,7 +33,10 @@ _CLOSE_PALM = 0.08
 class Perception:
     def __init__(self, settings: GuardSettings) -> None:
         self._threshold = settings.detector.threshold
-        self._detector = Detector(settings.detector)
+        # On a moving picture half the cores search, and the rest follow people and serve ROS. A still has them all.
+        self._searcher, self._sweeper, self._for_stills = (
+            Detector(settings.detector, *use) for use in (("search", 0.5), ("sweep", 0.5), ("still", 1.0))
+        )
         self._bodies = BodyReader(settings.detector.device)
         classifier = HandClassifier(located(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
         self._hands = (
@@ -55,10 +58,8 @@ class Perception:
     def search(
         self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], still: bool
     ) -> list[Sighting]:
-        camera = frame.camera
-        boxes = [
-            (box, _trusted(score, box, frame)) for box, score in self._detector(frame, _DOUBTFUL * self._threshold)
-        ]
+        camera, detector = frame.camera, self._for_stills if still else self._searcher
+        boxes = [(box, _trusted(score, box, frame)) for box, score in detector(frame, _DOUBTFUL * self._threshold)]
         found = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes]
         for extra in (one for one in swept if one.range.source != "hand"):
             rivals = (one.box for one in found if one.score >= min(self._threshold, extra.score))
@@ -93,17 +94,23 @@ class Perception:
             self._lying_side = None
         if frame.camera.wraps:
             return []
-        boxes = [*self._detector.filling_the_view(frame, self._threshold)[:1], *self._on_the_floor(frame, turn)]
+        detector = self._for_stills if turn is None else self._sweeper
+        # This pass imagines little, so it is believed sooner.
+        filling = detector.filling_the_view(frame, 0.7 * self._threshold)[:1]
+        boxes = [
+            *((box, max(score, self._threshold)) for box, score in filling),
+            *self._on_the_floor(detector, frame, turn),
+        ]
         return [
             *(Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes),
             *self._close_hands(frame),
         ]
 
-    def _on_the_floor(self, frame: Frame, turn: int | None) -> Iterator[tuple[Box, float]]:
+    def _on_the_floor(self, detector: Detector, frame: Frame, turn: int | None) -> Iterator[tuple[Box, float]]:
         """The picture is turned each way by turns, and the same way for as long as that finds someone."""
         sticky = self._lying_side
         for side in (True, False) if turn is None else (turn % 2 == 0 if sticky is None else sticky,):
-            found = self._detector.on_the_floor(frame, self._threshold * (1 if sticky is None else _DOUBTFUL), side)
+            found = detector.on_the_floor(frame, self._threshold * (1 if sticky is None else _DOUBTFUL), side)
             lying = [(box, score) for box, score in found if ranging.at_floor_level(frame.camera, box)]
             self._lying_side = side if lying else None
             yield from sorted(lying, key=lambda one: one[1])[-1:]

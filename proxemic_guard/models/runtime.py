@@ -19,7 +19,7 @@ Crop = tuple[float, float, float, float]
 
 
 class Network:
-    """A compiled network that several threads may call at once."""
+    """A compiled network. Several threads may call it, and take turns."""
 
     def __init__(
         self,

@@ -21,7 +21,7 @@ from proxemic_guard.ros.arbiter_node import ArbiterNode
 from proxemic_guard.ros.guard_node import GuardNode
 from proxemic_guard.ros.node import TICK_S
 
-LATENCY_S = {"follow": 0.02, "search": 0.1, "sweep": 0.1, "vlm": 2.0}
+LATENCY_S = {"follow": 0.02, "search": 0.13, "sweep": 0.2, "vlm": 2.0}
 """What each worker takes in stepped mode; no less than `bench` measures on two cores."""
 _SETTLE_S = 0.2
 """A picture's record is what stands when the next one comes, or this long after it."""

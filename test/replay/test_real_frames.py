@@ -62,6 +62,8 @@ def test_gestures(data, cli, tmp_path):
             "score",
             "gesture",
             data / "gestures",
+            "--every",
+            4,
             "--out",
             tmp_path,
             "--fail-under",
