@@ -193,7 +193,9 @@ def build(kind: type[S], values: Mapping[str, object]) -> S:
     tree: dict[str, Any] = {}
     for name, value in values.items():
         if name not in known:
-            hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(name.lower(), known, 1))
+            # Either node may be the first to meet a misspelling of the other's setting.
+            names = {other for node in (GuardSettings, ArbiterSettings) for other, _ in fields(node)} - {name}
+            hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(name.lower(), names, 1))
             raise UserError(f"unknown setting {name}{hint}")
         group, _, leaf = name.rpartition(".")
         (tree.setdefault(group, {}) if group else tree)[leaf] = value

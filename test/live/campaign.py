@@ -1,4 +1,4 @@
-"""The fault campaign over real processes. The long form: python test/live/campaign.py 15"""
+"""The fault campaign over real processes. The long form: python test/live/campaign.py 19"""
 
 import random
 import sys
@@ -32,6 +32,8 @@ class Campaign:
             "vlm.rate_hz": 5,
             "vlm.timeout_s": 8,
             "release_hold_s": 0.2,
+            # The VLM loads in spare time, and is restarted again and again.
+            **({"detector.rate_hz": 2} if vlm else {}),
         }
         self.states = rig.hear(DiagnosticArray, "proxemic_arbiter/state")
         self.answers = rig.hear(DiagnosticArray, "proxemic_guard/vlm/answer")

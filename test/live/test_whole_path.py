@@ -185,7 +185,8 @@ def test_play_keeps_to_its_namespace_unless_remapped(rig, tmp_path):
 
 def test_the_shipped_calibration_stops_the_robot_for_someone_lying_beside_its_path(rig):
     words = ("--ros-args", "--params-file", str(shipped("config/fallen/params.yaml")), "--")
-    rig.start("proxemic_guard", "run", *words, settings=CAMERA | {"vlm.rate_hz": 2, "vlm.expiry_s": 30})
+    spare_time = {"vlm.rate_hz": 2, "vlm.expiry_s": 30, "detector.rate_hz": 2}
+    rig.start("proxemic_guard", "run", *words, settings=CAMERA | spare_time)
     rig.speed = 0.5
     rig.show(scene("people-0"))
     rig.until(lambda: rig.verdict and rig.verdict.reason == "vlm_out" and rig.allowed == pytest.approx(0.3), "the cap")
