@@ -33,3 +33,10 @@ def test_stills_are_balanced_and_labelled(cli, tmp_path):
     assert cli("score", "proxemic", tmp_path / "sim", "--out", tmp_path / "out", "--fail-under", "mean_iou=0.8")[0] == 0
     classes = metrics(tmp_path / "out")["systems"]["full guard"]["per_class"]
     assert [one["support"] for one in classes.values()] == [4, 4, 4, 4, 0]
+
+
+def test_someone_just_below_the_view_has_no_box():
+    from proxemic_guard.replay.simulator.stills import scene
+
+    below = scene("lying", 2000, 20)
+    assert below.lens.box(below.figures[0], 0) is None

@@ -72,7 +72,7 @@ class Lens:
         if inside.sum() < 20:
             return None
         pixels = pixels[inside].clip(0, size)
-        return Box(*pixels.min(0).tolist(), *pixels.max(0).tolist())
+        return Box(*pixels.min(0).tolist(), *pixels.max(0).tolist()) if np.ptp(pixels, axis=0).min() >= 1 else None
 
 
 def _node(vertices: Array, faces: Array, colours: Array) -> p3d.NodePath:
