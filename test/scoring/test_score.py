@@ -4,7 +4,10 @@ import threading
 import time
 
 import pytest
+import yaml
 from support import LENS, lines, metrics, save
+
+from proxemic_guard.files import shipped
 
 SCENES = (("inside", 0.68), ("outside", 1.08), ("people-1", 1.88), ("people-5", 9))
 """The last label is wrong, so that there is a false alarm to show."""
@@ -125,3 +128,14 @@ def test_gestures_are_crossed_with_scenarios_and_the_table_is_marked(cli, tmp_pa
     assert ["not comparable with zero-shot" in name for name, _ in (table, zero_shot, guard)] == [True, False, True]
     assert (guard[1]["action_accuracy"], len(zero_shot[1]["per_scenario"]), table[1]["items"]) == (1, 8, 1)
     assert list(zero_shot[1]["ablations"]) == ["scenario_text_only", "true_gesture_as_text"]
+
+
+def test_a_vlm_with_authority_does_not_hide_geometrys_alarm(cli, tmp_path):
+    always = yaml.safe_load(shipped("config/fallen/lying.yaml").read_text()) | {"threshold": 1e-9}
+    (tmp_path / "always.yaml").write_text(yaml.safe_dump(always))
+    rows = [f"{save(tmp_path / f'{name}.jpg', name).name},yes" for name in ("inside", "people-0")]
+    (tmp_path / "manifest.csv").write_text("\n".join(["image,hazard", *rows]))
+    authority = ("--params-file", shipped("config/fallen/params.yaml"), f"vlm.calibrations:=[{tmp_path}/always.yaml]")
+    assert cli("score", "hazard", tmp_path, *LENS, *authority, "--out", tmp_path / "out")[0] == 0
+    said = [(row["reason"], row["stopped"]) for row in lines(tmp_path / "out/items.jsonl")]
+    assert said == [("vlm_lying", True), ("vlm_lying", False)]
