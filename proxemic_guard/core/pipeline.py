@@ -22,6 +22,8 @@ from proxemic_guard.core.verdict import VlmAnswer
 WORKERS = ("follow", "search", "sweep", "vlm")
 _SWEEP_HZ = 3.0
 _SWEEP_LASTS_S = 1.5
+_FIRST_SWEEP_S = 4.0
+"""The first sweep also compiles its networks, which is no stall."""
 
 
 class UndecodableError(Exception):
@@ -101,7 +103,9 @@ class Pipeline:
         newest, frame = self.newest
         perception, vlm, settings = self.perception, self.vlm, self.guard.settings
         if perception and self._due("sweep", _SWEEP_HZ, newest, now):
-            turn, self.guard.health.sweep_began = None if self.still else self.counts["sweeps"], now
+            turn = None if self.still else self.counts["sweeps"]
+            grace = 0.0 if self.counts["sweeps"] else _FIRST_SWEEP_S
+            self.guard.health.sweep_began = Now(now.steady + grace, now.ros + grace)
             self.workers["sweep"].submit(partial(perception.sweep, frame, turn), partial(self._swept, newest), now)
         ready = self.counts["sweeps"] or not self.still
         if perception and ready and self._due("search", settings.detector.rate_hz, newest, now):
