@@ -40,6 +40,7 @@ def test_clock_jumps_and_a_withheld_clock_stop_the_robot(rig):
     assert campaign.trial("camera frozen")[1] == "clock_stalled"
 
 
+@pytest.mark.slow
 def test_a_hung_vlm_holds_nothing_up_and_is_restarted(rig):
     assert Campaign(rig, vlm=True).vlm_trial("vlm frozen")[1] == "black"
     assert "the VLM is out" in rig.log

@@ -56,6 +56,7 @@ def test_nobody_gestures_stop_in_the_panoramas(data, runner):
         assert verdict.gesture != "stop"
 
 
+@pytest.mark.slow
 def test_gestures(data, cli, tmp_path):
     assert (
         cli(
@@ -75,6 +76,13 @@ def test_gestures(data, cli, tmp_path):
     )
     (result,) = metrics(tmp_path)["systems"].values()
     assert result["false_stop"] <= 0.01
+
+
+def test_every_stop_hand_is_read_and_the_table_is_marked(data, cli, tmp_path):
+    (tmp_path / "stop.csv").write_text("image,gesture\n" + "".join(f"{f},stop\n" for f in data.glob("gestures/stop/*")))
+    assert cli("score", "gesture", tmp_path / "stop.csv", "--out", tmp_path / "out")[0] == 0
+    ((name, result),) = metrics(tmp_path / "out")["systems"].items()
+    assert (result["stop_recall"], "not comparable with zero-shot" in name) == (1, True)
 
 
 def test_the_classifier_is_fitted_from_annotations_alone(data, cli, tmp_path):

@@ -157,3 +157,18 @@ def test_a_missing_model_names_the_remedy(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("proxemic_guard.ros.checkup._DISCOVERY_S", 0.1)
     status, out, _ = cli("doctor")
     assert (status, "doctor --download" in out) == (1, True)
+
+
+def test_the_first_sweep_may_take_long_and_later_ones_may_not(cli, tmp_path, monkeypatch):
+    from proxemic_guard.replay import runner, stage
+
+    reset = stage.StagedWorker.reset
+    # Even the first job takes its time, as on a robot that has just started.
+    monkeypatch.setattr(stage.StagedWorker, "reset", lambda self, s: (reset(self, s), setattr(self, "_warm", True)))
+    monkeypatch.setitem(runner.LATENCY_S, "sweep", 3.0)
+    for index in range(22):
+        save(tmp_path / f"in/{index}.jpg", "people-0")
+    words = ("--no-vlm", "--fps", 4, "camera.noise_free:=true")
+    assert cli("replay", tmp_path / "in", *words, "--out", tmp_path / "out")[0] == 0
+    stalled = [row["time_s"] for row in lines(tmp_path / "out/verdicts.jsonl") if row["reason"] == "detector_stalled"]
+    assert 4.2 < stalled[0] < 4.8

@@ -12,6 +12,7 @@ def test_the_loop_stops_for_a_person_and_not_for_nobody(cli, tmp_path):
     assert (alone["on"]["stops"], alone["added_travel"]) == (0, pytest.approx(0, abs=0.03))
 
 
+@pytest.mark.slow
 def test_simulated_bags_are_scored_by_frame_and_by_chunk(cli, tmp_path):
     assert cli("simulate", "--only", "truthful_sign", "misleading_sign", "--bags", "--out", tmp_path / "sim")[0] == 0
     assert (

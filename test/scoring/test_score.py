@@ -111,6 +111,7 @@ def test_a_bar_gates_and_two_runs_compare(cli, manifest, plain, tmp_path):
     assert cli("compare", plain, manifest / "manifest.csv")[0] == 2
 
 
+@pytest.mark.slow
 def test_the_grid_sets_the_vlm_alone_beside_the_guard(cli, manifest, tmp_path):
     assert (
         cli("score", "proxemic", manifest, *LENS, "--every", 9, "--prompts", "simple", "advanced", "--out", tmp_path)[0]
@@ -121,6 +122,7 @@ def test_the_grid_sets_the_vlm_alone_beside_the_guard(cli, manifest, tmp_path):
         assert (row["danger_level"], row["box"]) == (row["vlm"]["danger_level"], row["vlm"]["box"])
 
 
+@pytest.mark.slow
 def test_gestures_are_crossed_with_scenarios_and_the_table_is_marked(cli, tmp_path):
     save(tmp_path / "set/stop/a.png", "stop")
     assert cli("score", "gesture", tmp_path / "set", "--vlm-only", "--out", tmp_path / "out")[0] == 0
