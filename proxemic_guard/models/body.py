@@ -14,9 +14,9 @@ _SIDE = 256
 
 
 class BodyReader:
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, worker: str) -> None:
         # Leaving out the mask and the heat map saves 40% of the time.
-        self._network = network(store.BODY, device, (0, 1, 4), 1, exact=True)
+        self._network = network(store.BODY, device, (0, 1, 4), 1, exact=True, owner=worker)
 
     def find(self, frame: Frame, box: Box) -> Landmarks | None:
         """The body in a detector's box."""

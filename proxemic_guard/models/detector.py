@@ -2,7 +2,6 @@
 
 import math
 import os
-from functools import cache
 
 import cv2
 import numpy as np
@@ -11,7 +10,7 @@ from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.settings import DetectorSettings
 from proxemic_guard.core.values import Array, Box
 from proxemic_guard.models import store
-from proxemic_guard.models.runtime import Network
+from proxemic_guard.models.runtime import network
 
 _WIDEST = 2.2
 """DETR has seen few pictures wider than this, so wider ones are searched in overlapping tiles."""
@@ -20,8 +19,6 @@ _SAG_PX = 5
 
 
 class Detector:
-    """For one worker alone: a network serves one caller at a time, and a search must not wait for a sweep."""
-
     def __init__(self, settings: DetectorSettings, worker: str, share_of_cores: float) -> None:
         self._settings, self._worker = settings, worker
         self._threads = min(max(int(share_of_cores * len(os.sched_getaffinity(0))), 1), 4)
@@ -76,7 +73,8 @@ class Detector:
         height, width = rgb.shape[:2]
         scale = share * self._settings.size_px / min(height, width)
         size = tuple(min(round(side * scale / 32) * 32, 3 * self._settings.size_px) for side in (width, height))
-        detr = _detr(self._worker, self._settings.device, self._threads, (1, size[1], size[0], 3))
+        shape = (1, size[1], size[0], 3)
+        detr = network(store.DETECTOR, self._settings.device, (0, 1), self._threads, shape, owner=self._worker)
         scores, boxes = detr(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
         if not np.isfinite(scores).all():
             raise ArithmeticError("the detector's output is not a number")
@@ -86,11 +84,6 @@ class Detector:
         corners[:, 1::2] -= _SAG_PX / size[1] * (corners[:, 1::2] < 0.975)
         corners = corners.clip(0, 1) * (width, height, width, height)
         return [(Box(*box), score) for box, score in zip(corners.tolist(), scores[sure].tolist(), strict=True)]
-
-
-@cache
-def _detr(worker: str, device: str, threads: int, shape: tuple[int, ...]) -> Network:
-    return Network(store.DETECTOR, device, (0, 1), threads, shape)
 
 
 def same_person(one: Box, other: Box) -> bool:

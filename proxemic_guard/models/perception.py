@@ -1,5 +1,6 @@
 """From a frame to sightings: the detector, the body and hand readers, and ranging."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -25,6 +26,8 @@ _DOUBTFUL = 0.5
 _URGENT_M = 0.8
 _SMALLEST_HAND_PX = 14
 _HAND_M = 0.18
+_HANDS_EVERY_S = 0.12
+"""A gesture must be held anyway, so most frames' distances need not wait for it."""
 _HAND_ZOOMS = (1.0, 1.7)
 _CLOSE_PALM = 0.08
 """Share of the picture's height. A smaller hand counts only on a body that shows it to be raised."""
@@ -33,32 +36,35 @@ _CLOSE_PALM = 0.08
 class Perception:
     def __init__(self, settings: GuardSettings) -> None:
         self._threshold = settings.detector.threshold
-        # On a moving picture half the cores search, and the rest follow people and serve ROS. A still has them all.
-        self._searcher, self._sweeper, self._for_stills = (
-            Detector(settings.detector, *use) for use in (("search", 0.5), ("sweep", 0.5), ("still", 1.0))
+        # Half the cores search, and half sweep. A still, and a panorama, which has no sweep, get them all.
+        self._searcher, self._sweeper, self._alone = (
+            Detector(settings.detector, *use) for use in (("search", 0.5), ("sweep", 0.5), ("alone", 1.0))
         )
-        self._bodies = BodyReader(settings.detector.device)
+        self._follower, self._finder = (BodyReader(settings.detector.device, one) for one in ("follow", "search"))
         classifier = HandClassifier(located(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
         self._hands = (
             HandReader(settings.detector.device, classifier) if settings.gesture.reader == "landmarks" else None
         )
         self._lying_side: bool | None = None
+        self._hands_read = -math.inf
 
     def follow(self, frame: Frame, known: Mapping[int, Sighting]) -> dict[int, Sighting]:
         found: dict[int, Sighting] = {}
+        if hands := abs(frame.stamp - self._hands_read) >= _HANDS_EVERY_S:
+            self._hands_read = frame.stamp
         for number, before in islice(known.items(), _FOLLOWED):
-            body = before.landmarks and self._bodies.read(frame, before.landmarks.crop)
+            body = before.landmarks and self._follower.read(frame, before.landmarks.crop)
             if body and ranging.shoulders_in_view(frame.camera, body):
                 box = frame.camera.clip(body.outline())
                 # When one person passes behind another, both crops settle on the one in front.
                 if box.area and not any(box.iou(other.box) > 0.7 for other in found.values()):
-                    found[number] = self._sighting(frame, box, before.score, body)
+                    found[number] = self._sighting(frame, box, before.score, body, hands)
         return found
 
     def search(
         self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], still: bool
     ) -> list[Sighting]:
-        camera, detector = frame.camera, self._for_stills if still else self._searcher
+        camera, detector = frame.camera, self._alone if still or frame.camera.wraps else self._searcher
         boxes = [(box, _trusted(score, box, frame)) for box, score in detector(frame, _DOUBTFUL * self._threshold)]
         found = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes]
         for extra in (one for one in swept if one.range.source != "hand"):
@@ -94,7 +100,7 @@ class Perception:
             self._lying_side = None
         if frame.camera.wraps:
             return []
-        detector = self._for_stills if turn is None else self._sweeper
+        detector = self._alone if turn is None else self._sweeper
         # This pass imagines little, so it is believed sooner.
         filling = detector.filling_the_view(frame, 0.7 * self._threshold)[:1]
         boxes = [
@@ -126,7 +132,7 @@ class Perception:
                 yield Sighting(box, 1.0, reach, None, hand.gesture)
 
     def _read_body(self, frame: Frame, one: Sighting) -> Sighting:
-        body = self._bodies.find(frame, one.box)
+        body = self._finder.find(frame, one.box)
         if body is None:
             return one
         box = one.box
@@ -136,9 +142,10 @@ class Perception:
             box = frame.camera.clip(Box(*(0.7 * np.array(outline) + 0.3 * np.array(box)).tolist()))
         return self._sighting(frame, box, one.score, body)
 
-    def _sighting(self, frame: Frame, box: Box, score: float, body: Landmarks) -> Sighting:
+    def _sighting(self, frame: Frame, box: Box, score: float, body: Landmarks, hands: bool = True) -> Sighting:
         body = body.shifted(frame.camera.beside(body.outline(), box).x0 - body.outline().x0)
-        return Sighting(box, score, ranging.measure(frame, box, body), body, self._gesture(frame, body))
+        gesture = self._gesture(frame, body) if hands else None
+        return Sighting(box, score, ranging.measure(frame, box, body), body, gesture)
 
     def _gesture(self, frame: Frame, body: Landmarks) -> Gesture | None:
         size = _HAND_M * body.pixels_per_metre

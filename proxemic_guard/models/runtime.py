@@ -48,7 +48,18 @@ class Network:
         return list(self._local.request.infer(picture[None].astype(np.float32, copy=False)).to_tuple())
 
 
-network = cache(Network)
+@cache
+def network(
+    name: str,
+    device: str,
+    outputs: tuple[int, ...],
+    threads: int,
+    shape: tuple[int, ...] = (),
+    exact: bool = False,
+    owner: str = "",
+) -> Network:
+    """Compiled once for each owner, so that one worker need not wait for another's turn."""
+    return Network(name, device, outputs, threads, shape, exact)
 
 
 def cut_out(frame: Frame, crop: Crop, side: int) -> tuple[Array, Array]:
