@@ -84,7 +84,10 @@ class Guard:
         latency = max(now.ros - self._stamp, 0.0)
         reaction = latency + self.health.frame_gap + self.settings.robot.response_s
         # Someone new may just have missed one search, and waits for the next.
-        clear = separation.clear_speed(self.settings, reaction + 2 * max(self._searches, default=0.0))
+        search = max(self._searches, default=0.0)
+        clear = separation.clear_speed(
+            self.settings, reaction + search + max(search, 1 / self.settings.detector.rate_hz)
+        )
         common: dict[str, Any] = {
             "watched_rad": separation.watched(self.settings, camera),
             "latency_s": round(latency, 3),

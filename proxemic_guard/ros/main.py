@@ -1,6 +1,7 @@
 """Runs one node as a process."""
 
 import contextlib
+import faulthandler
 import gc
 import os
 import signal
@@ -39,6 +40,7 @@ def ros_context(arguments: Sequence[str], role: Literal["sender", "receiver", No
 
 
 def spin(name: str, arguments: Sequence[str]) -> None:
+    faulthandler.enable()  # A crash inside DDS or OpenVINO would otherwise leave nothing in the log.
     files, arguments = split_params_files(arguments)
     signals: list[int] = []
     with ros_context(arguments, "receiver" if name == GUARD else None):

@@ -275,3 +275,8 @@ def test_the_codec_returns_a_verdict_whole_and_refuses_any_part():
     for one in broken:
         with pytest.raises(ValueError, match=r"missing|validation"):
             from_pairs(one)
+
+
+def test_searching_seldom_lowers_the_cap_for_an_empty_view():
+    often, seldom = (Scene(**{"detector.rate_hz": rate}).hold(1).speed_cap_mps for rate in (30, 1))
+    assert seldom < 0.7 * often

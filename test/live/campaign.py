@@ -23,7 +23,7 @@ VLM_FAULTS = ("vlm killed", "vlm frozen")
 
 
 class Campaign:
-    def __init__(self, rig, simulated=False, vlm=False, camera=("VGA", "reliable"), profile=True):
+    def __init__(self, rig, simulated=False, vlm=False, camera=("VGA", "reliable"), profile=True, settings=None):
         self._profile = profile
         self.rig, self.offset, self._camera = rig, 5000.0 * simulated, camera
         self.settings = {
@@ -34,6 +34,7 @@ class Campaign:
             "release_hold_s": 0.2,
             # The VLM loads in spare time, and is restarted again and again.
             **({"detector.rate_hz": 2} if vlm else {}),
+            **(settings or {}),
         }
         self.states = rig.hear(DiagnosticArray, "proxemic_arbiter/state")
         self.answers = rig.hear(DiagnosticArray, "proxemic_guard/vlm/answer")

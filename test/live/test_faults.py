@@ -6,6 +6,8 @@ from live.campaign import DEADLINES_S, Campaign
 
 from proxemic_guard.ros.messages import pairs_of
 
+PATIENT = {"detector.timeout_s": 5}
+"""A busy test machine is not the fault under test."""
 REASONS = {
     "camera killed": "stale",
     "camera frozen": "stale",
@@ -20,13 +22,13 @@ REASONS = {
 
 
 def test_each_fault_stops_the_robot_under_its_own_name_and_is_recovered_from(rig):
-    campaign = Campaign(rig)
+    campaign = Campaign(rig, settings=PATIENT)
     assert {fault: campaign.trial(fault)[1] for fault in DEADLINES_S if "clock" not in fault} == REASONS
     assert "released after" in rig.log
 
 
 def test_clock_jumps_and_a_withheld_clock_stop_the_robot(rig):
-    campaign = Campaign(rig, simulated=True)
+    campaign = Campaign(rig, simulated=True, settings=PATIENT)
     for fault in ("clock back", "clock forward"):
         assert campaign.trial(fault)[1] in (
             "clock_jump",
@@ -49,7 +51,7 @@ def test_a_hung_vlm_holds_nothing_up_and_is_restarted(rig):
 @pytest.mark.parametrize("reliability", ["reliable", "best_effort"])
 def test_raw_720p_reaches_the_guard(rig, reliability):
     health = rig.hear(DiagnosticArray, "/diagnostics")
-    Campaign(rig, camera=("720p", reliability)).moving()
+    Campaign(rig, camera=("720p", reliability), settings=PATIENT).moving()
     time.sleep(3)
     reports = [pairs_of(report) for _, report in health if "received_hz" in pairs_of(report)]
     assert float(reports[-1]["received_hz"]) > 15

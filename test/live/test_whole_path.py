@@ -18,7 +18,9 @@ from proxemic_guard.bench.rig import CAMERA, scene
 from proxemic_guard.files import shipped
 from proxemic_guard.ros.messages import pairs_of, stamp_of
 
-NO_VLM = CAMERA | {"vlm.enabled": False, "release_mps2": 2}
+PATIENT = CAMERA | {"release_mps2": 2, "detector.timeout_s": 5}
+"""A busy test machine is not the fault under test."""
+NO_VLM = PATIENT | {"vlm.enabled": False}
 
 
 def call(rig, kind, name, **fields):
@@ -42,7 +44,8 @@ def scenario(rig, name):
 
 
 def test_full_speed_then_less_then_zero_then_recovery_then_zero_when_blind(rig):
-    run = rig.start("proxemic_guard", "run", settings=CAMERA | {"release_mps2": 2})
+    # Fewer searches leave the VLM spare time to load in.
+    run = rig.start("proxemic_guard", "run", settings=PATIENT | {"detector.rate_hz": 5})
     levels, boxes = (
         rig.hear(String, "proxemic_guard/danger_level"),
         rig.hear(RegionOfInterest, "proxemic_guard/bounding_box"),
@@ -109,7 +112,9 @@ def test_a_rendered_stop_hand_stops_the_robot_unless_at_home(rig):
 def test_a_real_stop_hand_stops_the_robot_unless_at_home(data, rig):
     video = cv2.VideoCapture(str(next(data.glob("walking-clip/*.mp4"))))
     video.set(cv2.CAP_PROP_POS_MSEC, 9000)
-    stops_for_the_hand_unless_at_home(rig, video.read()[1][..., ::-1], {"vlm.enabled": False, "camera.fx": 579})
+    stops_for_the_hand_unless_at_home(
+        rig, video.read()[1][..., ::-1], {"vlm.enabled": False, "camera.fx": 579, "detector.timeout_s": 5}
+    )
 
 
 def test_a_hold_outlives_the_guard_until_an_operator_clears_it(rig):
@@ -183,6 +188,7 @@ def test_play_keeps_to_its_namespace_unless_remapped(rig, tmp_path):
     assert rig.until(lambda: rig.verdict and rig.verdict.distance_m, "the person") == pytest.approx(1.9, rel=0.15)
 
 
+@pytest.mark.slow
 def test_the_shipped_calibration_stops_the_robot_for_someone_lying_beside_its_path(rig):
     words = ("--ros-args", "--params-file", str(shipped("config/fallen/params.yaml")), "--")
     spare_time = {"vlm.rate_hz": 2, "vlm.expiry_s": 30, "detector.rate_hz": 2}

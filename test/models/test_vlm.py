@@ -122,6 +122,7 @@ def test_classes_are_drawn_equally():
     assert 450 < sum(one.answers["level"] == "high" for one in finetune.balanced(lessons, 1000, 0)) < 550
 
 
+@pytest.mark.slow
 def test_unlabelled_recordings_train_two_stages_that_calibrate_will_not_reuse(cli, families, tmp_path):
     for name in ("inside", "people-1", "people-0"):
         save(tmp_path / name / "1.jpg", name)

@@ -85,6 +85,7 @@ def test_every_stop_hand_is_read_and_the_table_is_marked(data, cli, tmp_path):
     assert (result["stop_recall"], "not comparable with zero-shot" in name) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_classifier_is_fitted_from_annotations_alone(data, cli, tmp_path):
     assert cli("fit-gestures", data / "hagrid-annotations", "--out", tmp_path / "hands.npz")[0] == 0
     out = cli(

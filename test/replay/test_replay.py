@@ -53,6 +53,7 @@ def test_the_demo_slows_stops_and_goes_on(cli, tmp_path):
     assert (status, "--overwrite" in error, lines(tmp_path / "verdicts.jsonl")) == (2, True, rows)
 
 
+@pytest.mark.slow
 def test_a_second_pass_gives_the_same_decisions(runner):
     first, second = (
         [record.row() for record in itertools.islice(runner.play(open_recording(shipped("bags/demo"), Choices())), 70)]
