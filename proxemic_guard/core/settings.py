@@ -173,6 +173,10 @@ def fields(kind: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Field
             yield prefix + name, field
 
 
+def names_of_both_nodes() -> set[str]:
+    return {name for node in (GuardSettings, ArbiterSettings) for name, _ in fields(node)}
+
+
 def bounds(field: FieldInfo) -> tuple[float, float] | None:
     found = [getattr(rule, side) for rule in field.metadata for side in ("ge", "le") if hasattr(rule, side)]
     return (found[0], found[1]) if found else None
@@ -194,7 +198,7 @@ def build(kind: type[S], values: Mapping[str, object]) -> S:
     for name, value in values.items():
         if name not in known:
             # Either node may be the first to meet a misspelling of the other's setting.
-            names = {other for node in (GuardSettings, ArbiterSettings) for other, _ in fields(node)} - {name}
+            names = names_of_both_nodes() - {name}
             hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(name.lower(), names, 1))
             raise UserError(f"unknown setting {name}{hint}")
         group, _, leaf = name.rpartition(".")

@@ -22,7 +22,7 @@ from proxemic_guard.ros.guard_node import GuardNode
 from proxemic_guard.ros.node import TICK_S
 
 LATENCY_S = {"follow": 0.02, "search": 0.13, "sweep": 0.2, "vlm": 2.0}
-"""What each worker takes in stepped mode; no less than `bench` measures on two cores."""
+"""What each worker takes in stepped mode; about what it takes live on two cores."""
 _SETTLE_S = 0.2
 """A picture's record is what stands when the next one comes, or this long after it."""
 _LONGEST_GAP_S = 60.0

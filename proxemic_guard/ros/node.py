@@ -9,7 +9,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from proxemic_guard.core.settings import ArbiterSettings, GuardSettings, S, bounds, build, fields
+from proxemic_guard.core.settings import S, bounds, build, fields, names_of_both_nodes
 from proxemic_guard.ros import messages
 from proxemic_guard.ros.host import Host, Live, Outlet
 
@@ -35,7 +35,7 @@ class HostedNode(Node, Generic[S]):
                 self.undeclare_parameter(name)
                 values[name] = parameter.value
         # `-p` and the section `/**` reach both nodes.
-        theirs = {name for other in (GuardSettings, ArbiterSettings) for name, _ in fields(other)} - own.keys()
+        theirs = names_of_both_nodes() - own.keys()
         settings = build(kind, {name: value for name, value in values.items() if name not in theirs})
         for name, field in own.items():
             value: Any = settings
