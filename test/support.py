@@ -8,6 +8,8 @@ from proxemic_guard.core.clock import Now
 from proxemic_guard.core.verdict import Person, Verdict
 
 LENS = ("--fx", 337, "--camera-height", 1.2, "--camera-pitch", 5)
+PATIENT = {"detector.timeout_s": 5}
+"""A busy test machine is not the fault under test."""
 
 
 def at(time):

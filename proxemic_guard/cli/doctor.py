@@ -46,11 +46,10 @@ def _findings(arguments: Namespace) -> Iterator["Finding"]:
     except UserError as error:
         yield "FAIL", describe(error)
     if not missing and not arguments.download:
+        from proxemic_guard.ros import lifetime
         from proxemic_guard.ros.checkup import check_live
-        from proxemic_guard.ros.main import ros_context
 
-        with ros_context(arguments.ros_args, "receiver"):
-            yield from check_live(arguments.image)
+        yield from check_live(lifetime.join("proxemic_doctor", arguments.ros_args, "receiver"), arguments.image)
 
 
 def run(arguments: Namespace) -> int:

@@ -14,15 +14,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from rclpy.node import Node
-
     from proxemic_guard.replay.player import play
     from proxemic_guard.replay.sources import open_recording
-    from proxemic_guard.ros.main import ros_context
+    from proxemic_guard.ros import lifetime
 
     recording = open_recording(arguments.source, options.choices(arguments))
-    with ros_context(arguments.ros_args, "sender"):
-        node = Node("proxemic_player", namespace="replay")
-        play(node, recording, arguments.speed)
-        for note in recording.notes:
-            node.get_logger().warning(note)
+    node = lifetime.join("proxemic_player", arguments.ros_args, "sender", namespace="replay")
+    play(node, recording, arguments.speed)
+    for note in recording.notes:
+        node.get_logger().warning(note)

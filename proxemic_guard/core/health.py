@@ -13,6 +13,8 @@ from proxemic_guard.core.values import Array, Fault
 
 _EARLY_S = 0.1
 _COVERED_WITHIN_S = 0.3
+_FIRST_SWEEP_S = 4.0
+"""The first sweep also compiles its networks, which is no stall."""
 
 
 class Look(NamedTuple):
@@ -47,9 +49,9 @@ class Health:
         self._searched: Now | None = None
         self._picture: Fault | None = None
         self._search: Fault | None = None
-        self.sweep_fault: Fault | None = None
-        self.sweep_began: Now | None = None
-        """Of the one under way."""
+        self._sweep: Fault | None = None
+        self._sweeping: Now | None = None
+        self._sweep_grace_s = _FIRST_SWEEP_S
         self._sample = b""
         self._repeated: float | None = None
         self._structured, self._covered = -math.inf, False
@@ -101,6 +103,12 @@ class Health:
         if not fault:
             self._searched = taken
 
+    def sweeping(self, since: Now) -> None:
+        self._sweeping = since
+
+    def swept(self, fault: Fault | None = None) -> None:
+        self._sweep, self._sweeping, self._sweep_grace_s = fault, None, 0.0
+
     def fault(self, now: Now) -> Fault | None:
         timeout = self._camera.timeout_s
         if self._good is None or _age(self._good, now) > timeout:
@@ -113,11 +121,12 @@ class Health:
             if self._repeated and now.steady - self._repeated <= timeout:
                 return Fault("frozen", "the picture repeats exactly; for a simulator, set camera.noise_free")
             return Fault("stale", f"the newest usable picture is over {timeout:g} s old")
-        if (fault := self._picture or self._search or self.sweep_fault) or self._search_timeout is None:
+        if (fault := self._picture or self._search or self._sweep) or self._search_timeout is None:
             return fault
         if self._searched is None:
             return Fault("starting", "the first search is under way")
-        if max(_age(self._searched, now), _age(self.sweep_began or now, now)) > self._search_timeout:
+        sweeping = _age(self._sweeping or now, now) - self._sweep_grace_s
+        if max(_age(self._searched, now), sweeping) > self._search_timeout:
             return Fault("detector_stalled", f"no search has finished within {self._search_timeout:g} s")
         return None
 

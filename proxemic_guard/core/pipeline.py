@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.clock import Now
-from proxemic_guard.core.guard import Guard, head_of
+from proxemic_guard.core.guard import Guard
 from proxemic_guard.core.health import Look, look_at
 from proxemic_guard.core.values import Array, Box, Fault, Sighting
 from proxemic_guard.core.verdict import VlmAnswer
@@ -22,8 +22,6 @@ from proxemic_guard.core.verdict import VlmAnswer
 WORKERS = ("follow", "search", "sweep", "vlm")
 _SWEEP_HZ = 3.0
 _SWEEP_LASTS_S = 1.5
-_FIRST_SWEEP_S = 4.0
-"""The first sweep also compiles its networks, which is no stall."""
 
 
 class UndecodableError(Exception):
@@ -66,6 +64,12 @@ class Shot:
     """Passed along untouched, to be put on the results."""
 
 
+class Searched(NamedTuple):
+    header: Any
+    frame: Frame
+    people: Sequence[Sighting]
+
+
 @dataclass
 class Pipeline:
     guard: Guard
@@ -77,8 +81,8 @@ class Pipeline:
     answered: Callable[[VlmAnswer | Exception, Shot], None]
     still: bool = False
     newest: tuple[Shot, Frame] | None = None
-    shown: tuple[Any, Frame, list[Box]] | None = None
-    """The newest frame that has been searched for heads to blur, with its header and those heads."""
+    shown: Searched | None = None
+    """The newest frame in which the heads to blur are known."""
     counts: Counter[str] = field(default_factory=Counter)
     _waiting: Shot | None = None
     _sweep: tuple[float, list[Sighting]] = (0.0, [])
@@ -104,8 +108,7 @@ class Pipeline:
         perception, vlm, settings = self.perception, self.vlm, self.guard.settings
         if perception and self._due("sweep", _SWEEP_HZ, newest, now):
             turn = None if self.still else self.counts["sweeps"]
-            grace = 0.0 if self.counts["sweeps"] else _FIRST_SWEEP_S
-            self.guard.health.sweep_began = Now(now.steady + grace, now.ros + grace)
+            self.guard.health.sweeping(now)
             self.workers["sweep"].submit(partial(perception.sweep, frame, turn), partial(self._swept, newest), now)
         ready = self.counts["sweeps"] or not self.still
         if perception and ready and self._due("search", settings.detector.rate_hz, newest, now):
@@ -152,7 +155,7 @@ class Pipeline:
                 self.newest = shot, frame
                 self.guard.followed(sightings, frame.camera, frame.stamp, now)
                 self._remember(frame)
-                self.shown = self.shown if self.perception else (shot.header, frame, [])
+                self.shown = self.shown if self.perception else Searched(shot.header, frame, [])
         self.changed()
         self.pump(now)
 
@@ -165,8 +168,8 @@ class Pipeline:
 
     def _swept(self, shot: Shot, job: Future[Any], now: Now) -> None:
         self.counts["sweeps"] += 1
-        error, self.guard.health.sweep_began = job.exception(), None
-        self.guard.health.sweep_fault = Fault("detector_failed", str(error)) if error else None
+        error = job.exception()
+        self.guard.health.swept(Fault("detector_failed", str(error)) if error else None)
         stamp = shot.taken.ros
         # A sweep stands for a while, and would leave a ghost behind anyone whom the search has too.
         news = [one for one in ([] if error else job.result()) if not self.guard.tracker.explains(one, stamp)]
@@ -180,7 +183,7 @@ class Pipeline:
             self.guard.health.searched(shot.taken, Fault("detector_failed", str(error)))
         else:
             self.guard.searched(job.result(), frame.camera, shot.taken, now)
-            self.shown = shot.header, frame, [head_of(one, frame.camera) for one in job.result()]
+            self.shown = Searched(shot.header, frame, job.result())
             self._history.append((frame.stamp, [track.box_at(frame.stamp) for track in self.guard.tracker.tracks]))
         # Most searches only confirm what following has already published.
         if error or self.counts["searches"] == 1 or self.guard.tracker.state() != before:

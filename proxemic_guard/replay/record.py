@@ -46,6 +46,8 @@ class Record:
     commanded: float
     allowed: float
     state: State
+    too_near: bool
+    """Whether someone's distance alone stops the robot, whatever reason the verdict gives."""
     rgb: Array | None
     """The newest picture that the guard has used."""
     labels: tuple[Any, ...] = ()

@@ -3,20 +3,18 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import rclpy
 from rclpy.logging import LoggingSeverity
-from rclpy.signals import SignalHandlerOptions
 
 from proxemic_guard.core.settings import GuardSettings, build
 from proxemic_guard.errors import UserError, describe
 from proxemic_guard.replay.record import Record, Setup
 from proxemic_guard.replay.sources import Message, Recording, picture_messages
 from proxemic_guard.replay.stage import Stage
-from proxemic_guard.ros import messages
+from proxemic_guard.ros import lifetime, messages
 from proxemic_guard.ros.arbiter_node import ArbiterNode
 from proxemic_guard.ros.guard_node import GuardNode
 from proxemic_guard.ros.node import TICK_S
@@ -33,20 +31,20 @@ class VlmFailure(UserError):
     """No fault of the picture in hand."""
 
 
+@cache
+def _first_node() -> Any:
+    """The nodes have no topics on DDS here. Their parameter events still keep to a domain of their own."""
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    domain = 100 + (os.environ.get("ROS_DOMAIN_ID") == "100")
+    arguments = ["--ros-args", "--disable-external-lib-logs"]
+    return lifetime.join("replay", arguments, None, domain_id=domain, enable_rosout=False)
+
+
 class Runner:
     def __init__(self, setup: Setup) -> None:
         self.setup, self._stage = setup, Stage()
-        # The nodes have no topics on DDS here. Their parameter events still keep to a domain of their own.
-        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-        self._context = rclpy.Context()
-        rclpy.init(
-            args=["--ros-args", "--disable-external-lib-logs"],
-            context=self._context,
-            domain_id=100 + (os.environ.get("ROS_DOMAIN_ID") == "100"),
-            signal_handler_options=SignalHandlerOptions.NO,
-        )
         options = {
-            "context": self._context,
+            "context": _first_node().context,
             "namespace": "replay",
             "start_parameter_services": False,
             "enable_rosout": False,
@@ -67,7 +65,6 @@ class Runner:
         self.guard.close()
         self.guard.destroy_node()
         self.arbiter.destroy_node()
-        self._context.try_shutdown()
 
     def listen(self, listener: Callable[[str, float, Any], None]) -> None:
         """Receive every output, with its topic and time."""
@@ -173,6 +170,7 @@ class Runner:
             commanded=self._commanded,
             allowed=math.hypot(*sent.axes[:2]),
             state=sent.state,
+            too_near=any(track.stopping for track in pipeline.guard.tracker.tracks),
             rgb=pipeline.newest[1].rgb if pipeline.newest else None,
             labels=message.labels,
         )

@@ -26,8 +26,8 @@ def _spin(node: Node, seconds: float, done: Callable[[], object] = bool) -> None
         rclpy.spin_once(node, timeout_sec=0.05)
 
 
-def check_live(image: str | None) -> Iterator[Finding]:
-    node, reports = Node("proxemic_doctor"), dict[str, dict[str, str]]()
+def check_live(node: Node, image: str | None) -> Iterator[Finding]:
+    reports: dict[str, dict[str, str]] = {}
 
     def keep(message: DiagnosticArray) -> None:
         for status in message.status:

@@ -16,6 +16,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.draw import COLOURS, annotate
+from proxemic_guard.core.guard import head_of
+from proxemic_guard.core.pipeline import Searched
 from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.core.values import Box
 from proxemic_guard.core.verdict import Person, Verdict, VlmAnswer
@@ -57,9 +59,7 @@ class Outputs:
             if name in self._outlets and self._outlets[name].get_subscription_count():
                 self._outlets[name].publish(make())
 
-    def verdict(
-        self, verdict: Verdict, header: Header, shown: tuple[Header, Frame, list[Box]] | None, settings: GuardSettings
-    ) -> None:
+    def verdict(self, verdict: Verdict, header: Header, shown: Searched | None, settings: GuardSettings) -> None:
         self._outlets["verdict"].publish(messages.as_verdict(verdict, header))
         makers: dict[str, Callable[[], Any]] = {
             "danger_level": lambda: String(data=verdict.danger_level),
@@ -78,12 +78,9 @@ class Outputs:
             makers["markers"] = lambda: _markers(verdict, on_robot, settings)
             if verdict.presence != "lost":
                 makers["people_cloud"] = lambda: _cloud(places, on_robot)
-        if shown and shown[1] is not self._drawn:
-            taken, frame, heads = shown
-            self._drawn = frame
-            makers["annotated"] = lambda: pictures.as_image(
-                annotate(frame.rgb, verdict, settings.blur_heads, heads), taken
-            )
+        if shown and shown.frame is not self._drawn:
+            self._drawn = shown.frame
+            makers["annotated"] = lambda: _annotated(shown, verdict, settings.blur_heads)
         self._offer(makers)
 
     def answer(self, answer: VlmAnswer, header: Header) -> None:
@@ -113,6 +110,11 @@ class Outputs:
             one.results.append(guess)
             found.detections.append(one)
         return found
+
+
+def _annotated(shown: Searched, verdict: Verdict, blur: bool) -> Image:
+    heads = [head_of(one, shown.frame.camera) for one in shown.people]
+    return pictures.as_image(annotate(shown.frame.rgb, verdict, blur, heads), shown.header)
 
 
 def _region(box: Box | None) -> RegionOfInterest:

@@ -98,10 +98,9 @@ def _mistaken(row: dict[str, Any], question: str) -> bool:
     return question in said and truth is not None and truth != said[question]
 
 
-def _geometry_stops(record: Record, runner: Runner) -> bool:
+def _geometry_stops(record: Record) -> bool:
     """Where both layers stop the robot, the verdict names the VLM."""
-    near = any(track.stopping for track in runner.guard.pipeline.guard.tracker.tracks)
-    return record.verdict.motion == "stop" and (near or not record.verdict.reason.startswith("vlm_"))
+    return record.verdict.motion == "stop" and (record.too_near or not record.verdict.reason.startswith("vlm_"))
 
 
 def _rows(runner: Runner, unit: Unit, depth: bool) -> Iterator[tuple[dict[str, Any], Record]]:
@@ -111,13 +110,13 @@ def _rows(runner: Runner, unit: Unit, depth: bool) -> Iterator[tuple[dict[str, A
         record = runner.still(unit.source, Path(first.depth) if depth and first.depth else None, settings)
         if record.verdict.reason == "undecodable":
             raise UserError(record.verdict.detail)
-        yield _row(unit, first, record, runner) | {"stopped": _geometry_stops(record, runner)}, record
+        yield _row(unit, first, record, runner) | {"stopped": _geometry_stops(record)}, record
         return
     recording = open_recording(unit.source, Choices(first.topic, first.depth))
     recording.messages = labelled((m for m in recording.messages if depth or m.channel != "depth"), unit.labels)
     stopped = -math.inf
     for record in runner.play(recording, settings, quality=not runner.setup.realtime):
-        stopped = record.time if _geometry_stops(record, runner) else stopped
+        stopped = record.time if _geometry_stops(record) else stopped
         for label in record.labels:
             within = (label.end - label.time) if label.end else 0.0
             yield (

@@ -3,11 +3,10 @@ import time
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from live.campaign import DEADLINES_S, Campaign
+from support import PATIENT
 
 from proxemic_guard.ros.messages import pairs_of
 
-PATIENT = {"detector.timeout_s": 5}
-"""A busy test machine is not the fault under test."""
 REASONS = {
     "camera killed": "stale",
     "camera frozen": "stale",

@@ -13,14 +13,14 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image, RegionOfInterest
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
+from support import PATIENT, save
 
 from proxemic_guard.bench.rig import CAMERA, scene
 from proxemic_guard.files import shipped
 from proxemic_guard.ros.messages import pairs_of, stamp_of
 
-PATIENT = CAMERA | {"release_mps2": 2, "detector.timeout_s": 5}
-"""A busy test machine is not the fault under test."""
-NO_VLM = PATIENT | {"vlm.enabled": False}
+ROBOT = CAMERA | PATIENT | {"release_mps2": 2}
+NO_VLM = ROBOT | {"vlm.enabled": False}
 
 
 def call(rig, kind, name, **fields):
@@ -45,7 +45,7 @@ def scenario(rig, name):
 
 def test_full_speed_then_less_then_zero_then_recovery_then_zero_when_blind(rig):
     # Fewer searches leave the VLM spare time to load in.
-    run = rig.start("proxemic_guard", "run", settings=PATIENT | {"detector.rate_hz": 5})
+    run = rig.start("proxemic_guard", "run", settings=ROBOT | {"detector.rate_hz": 5})
     levels, boxes = (
         rig.hear(String, "proxemic_guard/danger_level"),
         rig.hear(RegionOfInterest, "proxemic_guard/bounding_box"),
@@ -113,7 +113,7 @@ def test_a_real_stop_hand_stops_the_robot_unless_at_home(data, rig):
     video = cv2.VideoCapture(str(next(data.glob("walking-clip/*.mp4"))))
     video.set(cv2.CAP_PROP_POS_MSEC, 9000)
     stops_for_the_hand_unless_at_home(
-        rig, video.read()[1][..., ::-1], {"vlm.enabled": False, "camera.fx": 579, "detector.timeout_s": 5}
+        rig, video.read()[1][..., ::-1], PATIENT | {"vlm.enabled": False, "camera.fx": 579}
     )
 
 
@@ -172,8 +172,6 @@ def test_a_bad_start_is_refused_in_one_line(rig, words, message):
 
 
 def test_play_keeps_to_its_namespace_unless_remapped(rig, tmp_path):
-    from support import save
-
     for index in range(30):
         save(tmp_path / f"{index}.jpg", "people-1")
     rig.start("proxemic_guard", "run", settings=NO_VLM | {"camera.noise_free": True})
