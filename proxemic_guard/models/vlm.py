@@ -46,18 +46,19 @@ _MOST_TOKENS = 64
 _OPENING = '{"zone": "'
 
 
-@dataclass(frozen=True)
+@dataclass
 class Seen:
-    """The model's state after the pictures, which every question then shares."""
+    """The pictures, which every question shares. They go through the model once, along with the first questions."""
 
-    cache: Any
-    length: int
-    position: int
-    """Where text goes on. With M-RoPE a picture takes fewer positions than tokens."""
+    inputs: Any
+    positions: torch.Tensor
+    """Of their tokens. With M-RoPE a picture takes fewer positions than tokens, on three axes."""
     closing: str
     """What the chat template puts between a question and its reply."""
     units: tuple[float, float]
     """The picture's width and height in this family's box coordinates."""
+    cache: Any = None
+    """The model's state after them."""
 
 
 @dataclass(frozen=True)
@@ -149,13 +150,15 @@ class Backend:
 
     def see(self, pictures: Sequence[Array]) -> Seen:
         inputs, closing = self.encode(pictures)
-        cache = self.model(**inputs, use_cache=True, logits_to_keep=1).past_key_values
-        length, units = inputs["input_ids"].shape[1], (1000.0, 1000.0)
-        deltas = getattr(self.model.model, "rope_deltas", None) if pictures else None
+        tokens, units = inputs["input_ids"], (1000.0, 1000.0)
+        positions = torch.arange(tokens.shape[1])[None]
+        if "image_grid_thw" in inputs:
+            layout = {name: inputs[name] for name in ("image_grid_thw", "mm_token_type_ids")}
+            positions = self.model.model.get_rope_index(tokens, **layout)[0].cpu()
         if self.family == "qwen2_5_vl" and pictures:
             _, rows, columns = (inputs["image_grid_thw"][-1] * self.processor.image_processor.patch_size).tolist()
             units = columns, rows
-        return Seen(cache, length, length + (0 if deltas is None else int(deltas)), closing, units)
+        return Seen(inputs, positions, closing, units)
 
     def tokens(self, text: str) -> list[int]:
         return list(self.processor.tokenizer.encode(text, add_special_tokens=False))
@@ -164,41 +167,55 @@ class Backend:
         gap = " " if lead and not seen.closing[-1].isspace() else ""
         return self.tokens(text + seen.closing + gap + lead)
 
-    def _run(self, seen: Seen, cache: Any, runs: Sequence[Sequence[int]], last: int = 1) -> torch.Tensor:
-        """Logits after the last tokens of each run. The runs go through in one pass, and none can see another."""
+    def _run(
+        self, seen: Seen, runs: Sequence[Sequence[int]], last: int = 1, cache: Any = None
+    ) -> tuple[torch.Tensor, Any]:
+        """Logits after the last tokens of each run, and a cache with which a single run can go on.
+
+        The runs go through in one pass. Each sees the pictures, and none can see another.
+        """
+        shared, first = seen.positions.shape[-1], seen.cache is None
+        cache = _fork(seen.cache) if cache is None and not first else cache
+        past = shared if first else cache.get_seq_length()
         lengths = torch.tensor([len(run) for run in runs])
         owner = torch.repeat_interleave(torch.arange(len(runs)), lengths)
         step = torch.cat([torch.arange(len(run)) for run in runs])
-        past = cache.get_seq_length()
-        visible = (owner[:, None] == owner) & (step[:, None] >= step)
-        visible = torch.cat([visible.new_ones(len(step), past), visible], 1)
+        visible = torch.ones(past + len(step), past + len(step), dtype=torch.bool).tril()
+        visible[past:, past:] &= owner[:, None] == owner
+        positions = (seen.positions.max() + 1 + past - shared + step).expand(*seen.positions.shape[:-1], -1)
+        tokens = [seen.inputs["input_ids"].cpu(), torch.tensor([[token for run in runs for token in run]])]
+        new = past * first + len(step)
         mask = torch.zeros(visible.shape, dtype=self.dtype).masked_fill(~visible, torch.finfo(self.dtype).min)
-        inputs = {
-            "input_ids": torch.tensor([[token for run in runs for token in run]]),
-            "attention_mask": mask[None, None],
-            "position_ids": (step + seen.position + past - seen.length)[None],
-            "logits_to_keep": (lengths.cumsum(0)[:, None] + torch.arange(-last, 0)).ravel(),
+        inputs = {name: value for name, value in seen.inputs.items() if first and name != "mm_token_type_ids"} | {
+            "input_ids": torch.cat(tokens, 1)[:, -new:],
+            "attention_mask": mask[None, None, -new:],
+            "position_ids": torch.cat([seen.positions, positions], -1)[..., -new:],
+            "logits_to_keep": (new - len(step) + lengths.cumsum(0)[:, None] + torch.arange(-last, 0)).ravel(),
         }
         inputs = {name: tensor.to(self.device) for name, tensor in inputs.items()}
-        logits: torch.Tensor = self.model(**inputs, past_key_values=cache, use_cache=True).logits[0]
-        return logits.float()
+        out = self.model(**inputs, past_key_values=cache, use_cache=True)
+        if first:
+            seen.cache = _fork(out.past_key_values)
+            seen.cache.crop(-len(step))
+        return out.logits[0].float(), out.past_key_values
 
     def score(self, seen: Seen, questions: Sequence[Question]) -> list[torch.Tensor]:
         """Log probabilities of each question's replies, in their order."""
         runs = [self._opened(seen, question.text, question.lead) for question in questions]
         scores = []
-        for question, logits in zip(questions, self._run(seen, _fork(seen.cache), runs), strict=True):
+        for question, logits in zip(questions, self._run(seen, runs)[0], strict=True):
             spellings = [{self.tokens(gap + word)[-1] for gap in ("", " ")} for word in question.replies.values()]
             scores.append(torch.stack([logits[sorted(ids)].logsumexp(0) for ids in spellings]).log_softmax(0))
         return scores
 
     def write(self, seen: Seen, text: str, lead: str, until: str) -> str:
         """Greedy generation."""
-        cache, run, written = _fork(seen.cache), self._opened(seen, text, lead), list[int]()
+        cache, run, written = None, self._opened(seen, text, lead), list[int]()
         ends = {self.processor.tokenizer.eos_token_id, *self.tokens(seen.closing)[:1]}
         reply = lead
         while len(written) < _MOST_TOKENS and until not in reply:
-            run = [int(self._run(seen, cache, [run])[0].argmax())]
+            logits, cache = self._run(seen, [run], cache=cache)
+            run = [int(logits[0].argmax())]
             if run[0] in ends:
                 break
             written += run
@@ -278,7 +295,7 @@ class Backend:
 
     def _copying(self, seen: Seen, text: str, lead: str, reply: str) -> torch.Tensor:
         wanted = self.tokens(reply.removeprefix(lead))
-        logits = self._run(seen, _fork(seen.cache), [self._opened(seen, text, lead) + wanted[:-1]], len(wanted))
+        logits, _ = self._run(seen, [self._opened(seen, text, lead) + wanted[:-1]], len(wanted))
         return torch.nn.functional.cross_entropy(logits, torch.tensor(wanted, device=self.device))
 
 

@@ -41,9 +41,10 @@ def test_questions_packed_on_one_encoding_score_as_they_would_alone(families, fa
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # Full precision, so that the two can be compared.
     vlm = backend(families[family], quantization="none")
     questions = [vlm.prompts.question(name) for name in ("level", "lying", "gesture")]
-    vlm.see([scene("people-0", "720p")])  # Leaves another picture's positions on the model.
-    packed = vlm.score(vlm.see([PICTURE, PICTURE]), questions)
-    for question, score in zip(questions, packed, strict=True):
+    vlm.score(vlm.see([scene("people-0", "720p")]), questions[1:2])  # Must leave nothing behind on the model.
+    seen = vlm.see([PICTURE, PICTURE])
+    with_the_pictures, from_their_cache = vlm.score(seen, questions), vlm.score(seen, questions[::-1])
+    for question, score in zip(questions + questions[::-1], with_the_pictures + from_their_cache, strict=True):
         inputs, closing = vlm.encode([PICTURE, PICTURE])
         gap = " " * bool(question.lead and not closing[-1].isspace())
         tail = torch.tensor([vlm.tokens(question.text + closing + gap + question.lead)], device=vlm.device)
@@ -84,6 +85,16 @@ def test_each_family_answers_when_quantized(families, family, quantization):
 def test_each_box_convention_maps_back_to_source_pixels(families, family, written):
     seen = backend(families[family], quantization="none").see([PICTURE])
     assert read_box(written, seen.units, (640, 480)) == (160, 120, 320, 480)
+
+
+@pytest.mark.parametrize("family", ["qwen2_5_vl", "qwen3_vl", "internvl"])
+@torch.inference_mode()
+def test_a_reply_is_the_same_with_the_pictures_as_from_their_cache(families, family, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    vlm = backend(families[family], quantization="none")
+    seen = vlm.see([PICTURE])
+    first, again = (vlm.write(seen, "Where?", "[", "]]") for _ in range(2))
+    assert first == again != "["
 
 
 def test_generated_nonsense_is_unknown(families):
