@@ -48,6 +48,7 @@ class ArbiterNode(HostedNode[ArbiterSettings]):
         self._causes = dict.fromkeys(["no_verdict"])
 
     def connect(self) -> None:
+        super().connect()
         # Best effort matches every publisher, and never delivers a command late.
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)

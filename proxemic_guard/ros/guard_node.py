@@ -64,6 +64,7 @@ class GuardNode(HostedNode[GuardSettings]):
         self._published = -math.inf
 
     def connect(self) -> None:
+        super().connect()
         if self.vlm:
             self.vlm.spare_time = not self.settings.vlm_only
         links = [

@@ -31,6 +31,8 @@ def spin(name: str, arguments: Sequence[str]) -> None:
     values: dict[str, Any] = {}
     for path in files:
         values |= read_params(path, name, probe.get_fully_qualified_name())
+    if any(word.startswith("use_sim_time:=") for word in arguments):
+        values.pop("use_sim_time", None)  # rclpy would let the file's win.
     if name == GUARD:
         from proxemic_guard.ros.guard_node import GuardNode
 

@@ -1,10 +1,12 @@
 """What the two nodes share: checked parameters, a host, and timers that do not depend on /clock."""
 
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, Generic
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -15,6 +17,13 @@ from proxemic_guard.ros.host import Host, Live, Outlet
 
 TICK_S = 0.05
 _CHANGEABLE = ("scenario",)
+
+
+class _Seldom(ReentrantCallbackGroup):
+    """rclpy's cost is in gathering everything anew for each wait. These join a few waits, five times a second."""
+
+    def can_execute(self, entity: object) -> bool:
+        return time.monotonic() % 0.2 < 1.2 * TICK_S
 
 
 class HostedNode(Node, Generic[S]):
@@ -55,6 +64,12 @@ class HostedNode(Node, Generic[S]):
 
     def outlet(self, kind: type, topic: str) -> Outlet:
         return self.host.outlet(self, kind, topic)
+
+    def connect(self) -> None:
+        """Join the graph. What exists so far is ROS's own: parameter services, and warnings about QoS."""
+        seldom = _Seldom()
+        for entity in (*self.services, *self.waitables):
+            entity.callback_group = seldom
 
     def every(self, seconds: float, callback: Callable[[], None]) -> None:
         self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
