@@ -37,7 +37,8 @@ class Guard:
         self._odometry = Ego(), -math.inf
         self._holds = Holds(settings)
         self._gestured: dict[Gesture, float] = {}
-        self._searches: deque[float] = deque(maxlen=5)
+        self._searched: Now | None = None
+        self._unseen_s: deque[float] = deque(maxlen=5)
         self._presence: Literal["clear", "near", "lost"] = "clear"
 
     def moved(self, vx: float, vy: float, turn: float, now: Now) -> None:
@@ -52,9 +53,16 @@ class Guard:
         self._camera, self._stamp = camera, stamp
         self.tracker.followed(sightings, stamp, self._ego(now))
 
-    def searched(self, sightings: Sequence[Sighting], camera: Camera, taken: Now, now: Now) -> None:
+    def searched(
+        self, sightings: Sequence[Sighting], camera: Camera, taken: Now, now: Now, glance: bool = False
+    ) -> None:
         self.health.searched(taken)
-        self._searches.append(now.steady - taken.steady)
+        if not glance:
+            # Someone new may just have missed one search, and waits for the next.
+            took, before, detector = now.steady - taken.steady, self._searched, self.settings.detector
+            self._searched = taken
+            wait = min(taken.steady - before.steady, detector.timeout_s) if before else 0.0
+            self._unseen_s.append(took + max(wait, took, 1 / detector.rate_hz))
         ego = self._ego(now)
         gone = self.tracker.searched(sightings, taken.ros, camera, ego, self.settings.detector.threshold)
         if gone or self._holds.lost:
@@ -83,11 +91,8 @@ class Guard:
             return self.blind(fault or Fault("no_frame"), now)
         latency = max(now.ros - self._stamp, 0.0)
         reaction = latency + self.health.frame_gap + self.settings.robot.response_s
-        # Someone new may just have missed one search, and waits for the next.
-        search = max(self._searches, default=0.0)
-        clear = separation.clear_speed(
-            self.settings, reaction + search + max(search, 1 / self.settings.detector.rate_hz)
-        )
+        unseen = max(self._unseen_s, default=1 / self.settings.detector.rate_hz)
+        clear = separation.clear_speed(self.settings, reaction + unseen)
         common: dict[str, Any] = {
             "watched_rad": separation.watched(self.settings, camera),
             "latency_s": round(latency, 3),

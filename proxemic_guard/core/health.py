@@ -1,6 +1,7 @@
 """Whether the guard can see: every way of being blind, under its own name."""
 
 import math
+import statistics
 from collections import deque
 from typing import NamedTuple
 
@@ -61,6 +62,11 @@ class Health:
     def frame_gap(self) -> float:
         """The longest recent wait from one usable frame to the next."""
         return max(self._gaps, default=0.0)
+
+    @property
+    def frame_period(self) -> float:
+        """The usual wait."""
+        return statistics.median(self._gaps or [0.0])
 
     def admit(self, stamp: float, now: Now) -> Now | None:
         """When a frame arrived and was taken, or None if its stamp rules it out."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.clock import Now
@@ -22,6 +22,8 @@ from proxemic_guard.core.verdict import VlmAnswer
 WORKERS = ("follow", "search", "sweep", "vlm")
 _SWEEP_HZ = 3.0
 _SWEEP_LASTS_S = 1.5
+Search = Literal["still", "full", "glance"]
+"""A glance is quicker, and finds only those who are near."""
 
 
 class UndecodableError(Exception):
@@ -30,7 +32,7 @@ class UndecodableError(Exception):
 
 class Perception(Protocol):
     def search(
-        self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], still: bool
+        self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], kind: Search
     ) -> list[Sighting]:
         """Everyone in the frame, given those who are followed, every track's box, and the last sweep."""
 
@@ -85,6 +87,8 @@ class Pipeline:
     """The newest frame in which the heads to blur are known."""
     counts: Counter[str] = field(default_factory=Counter)
     _waiting: Shot | None = None
+    _newest_since: float = 0.0
+    _may_glance: bool = False
     _sweep: tuple[float, list[Sighting]] = (0.0, [])
     _begun: dict[str, tuple[float, float]] = field(default_factory=dict)
     _past: deque[Frame] = field(default_factory=deque)
@@ -110,25 +114,31 @@ class Pipeline:
             turn = None if self.still else self.counts["sweeps"]
             self.guard.health.sweeping(now)
             self.workers["sweep"].submit(partial(perception.sweep, frame, turn), partial(self._swept, newest), now)
-        ready = self.counts["sweeps"] or not self.still
+        ready = self.counts["sweeps"] if self.still else not self._next_frame_is_nearer(now)
         if perception and ready and self._due("search", settings.detector.rate_hz, newest, now):
-            stamp, swept = self._sweep
-            # A sweep stands until the next, but its gestures were seen once.
-            self._sweep = stamp, [replace(one, gesture=None) for one in swept]
-            people, boxes = (
-                list(self._known(frame.stamp).values()),
-                [one.sighting.box for one in self.guard.tracker.tracks],
-            )
-            job = partial(
-                perception.search, frame, people, boxes, swept * (frame.stamp - stamp <= _SWEEP_LASTS_S), self.still
-            )
-            self.workers["search"].submit(job, partial(self._searched, newest, frame), now)
+            self._search(perception, newest, frame, now)
         if vlm and self._due("vlm", settings.vlm.rate_hz, newest, now):
             pictures = [self._past[0].rgb, frame.rgb] if settings.vlm.window_s else [frame.rgb]
             scenario = self.guard.scenario.description
             self.workers["vlm"].submit(
                 partial(vlm.ask, pictures, frame.stamp, scenario), partial(self._asked, newest), now
             )
+
+    def _next_frame_is_nearer(self, now: Now) -> bool:
+        """A search that starts just before a frame comes keeps whoever is in that frame waiting for two."""
+        period = self.guard.health.frame_period
+        return period / 2 < now.steady - self._newest_since < 1.5 * period
+
+    def _search(self, perception: Perception, shot: Shot, frame: Frame, now: Now) -> None:
+        stamp, swept = self._sweep
+        # A sweep stands until the next, but its gestures were seen once.
+        self._sweep = stamp, [replace(one, gesture=None) for one in swept]
+        swept = swept if frame.stamp - stamp <= _SWEEP_LASTS_S else []
+        people = list(self._known(frame.stamp).values())
+        boxes = [track.sighting.box for track in self.guard.tracker.tracks]
+        kind: Search = "still" if self.still else "glance" if self._may_glance and not boxes else "full"
+        job = partial(perception.search, frame, people, boxes, swept, kind)
+        self.workers["search"].submit(job, partial(self._searched, shot, frame, kind), now)
 
     def _due(self, name: str, rate_hz: float, shot: Shot, now: Now) -> bool:
         began, frame_time = self._begun.get(name, (-math.inf, -math.inf))
@@ -152,7 +162,7 @@ class Pipeline:
             frame, look, sightings = job.result()
             if self.guard.health.saw(look, shot.taken):
                 self.counts["processed"] += 1
-                self.newest = shot, frame
+                self.newest, self._newest_since = (shot, frame), now.steady
                 self.guard.followed(sightings, frame.camera, frame.stamp, now)
                 self._remember(frame)
                 self.shown = self.shown if self.perception else Searched(shot.header, frame, [])
@@ -176,14 +186,17 @@ class Pipeline:
         self._sweep = stamp, [replace(one, swept=stamp) for one in news]
         self.pump(now)
 
-    def _searched(self, shot: Shot, frame: Frame, job: Future[Any], now: Now) -> None:
+    def _searched(self, shot: Shot, frame: Frame, kind: Search, job: Future[Any], now: Now) -> None:
         self.counts["searches"] += 1
-        before = self.guard.tracker.state()
-        if error := job.exception():
+        before, error = self.guard.tracker.state(), job.exception()
+        # With nobody in view the robot is at its fastest. If searches then skip frames, every other one is a glance.
+        allowed = max(self.guard.health.frame_period, 1 / self.guard.settings.detector.rate_hz)
+        self._may_glance = kind == "full" and not error and now.steady - self._begun["search"][0] > allowed
+        if error:
             self.guard.health.searched(shot.taken, Fault("detector_failed", str(error)))
         else:
-            self.guard.searched(job.result(), frame.camera, shot.taken, now)
-            self.shown = Searched(shot.header, frame, job.result())
+            self.guard.searched(job.result(), frame.camera, shot.taken, now, glance=kind == "glance")
+            self.shown = self.shown if kind == "glance" else Searched(shot.header, frame, job.result())
             self._history.append((frame.stamp, [track.box_at(frame.stamp) for track in self.guard.tracker.tracks]))
         # Most searches only confirm what following has already published.
         if error or self.counts["searches"] == 1 or self.guard.tracker.state() != before:

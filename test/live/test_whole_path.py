@@ -8,7 +8,7 @@ import time
 import cv2
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image, RegionOfInterest
 from std_msgs.msg import String
@@ -198,3 +198,9 @@ def test_the_shipped_calibration_stops_the_robot_for_someone_lying_beside_its_pa
     assert "authority: lying (stop)" in rig.log
     rig.show(scene("lying"))
     rig.until(lambda: rig.verdict.reason == "vlm_lying" and rig.allowed == 0, "the stop", 120)
+
+
+def test_use_sim_time_on_the_command_line_wins_over_the_file(rig):
+    rig.start("proxemic_guard", "arbiter", "--ros-args", "-p", "use_sim_time:=false", settings={"use_sim_time": True})
+    (value,) = call(rig, GetParameters, "proxemic_arbiter/get_parameters", names=["use_sim_time"]).values
+    assert (value.type, value.bool_value) == (Parameter.Type.BOOL.value, False)

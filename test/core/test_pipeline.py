@@ -1,0 +1,102 @@
+"""Which frames are searched, and how, with workers that take a set time."""
+
+import math
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+from core.scene import Scene
+from support import at
+
+from proxemic_guard.core.camera import Frame
+from proxemic_guard.core.pipeline import WORKERS, Pipeline
+
+TEXTURE = np.random.default_rng(0).integers(0, 255, (48, 64, 3), np.uint8)
+
+
+class Timed:
+    def __init__(self, seconds):
+        self.seconds, self.due, self.busy = seconds, math.inf, False
+
+    def submit(self, job, then, now):
+        self.future, self.then, self.busy = Future(), then, True
+        try:
+            self.future.set_result(job())
+        except ArithmeticError as error:
+            self.future.set_exception(error)
+        self.due = now.steady + self.seconds()
+
+    def collect(self, now):
+        if self.busy and now.steady >= self.due:
+            self.busy = False
+            self.then(self.future, now)
+
+
+class Timeline:
+    """A camera with a frame every 33 ms, and a perception that notes each search."""
+
+    def __init__(self, full_s=0.094, people=(), broken=False, **values):
+        self.scene, self.people, self.broken, self.searches, self.shown = Scene(**values), people, broken, [], set()
+        self.workers = {name: Timed(lambda: 0.0) for name in WORKERS}
+        self.workers["search"] = Timed(lambda: full_s * (0.63 if self.searches[-1][0] == "glance" else 1))
+        self.pipeline = Pipeline(self.scene.guard, self, None, self.workers, lambda: None, lambda *_: None)
+
+    def run(self, seconds, camera_until=math.inf):
+        for millisecond in range(round(1000 * seconds)):
+            self.now = now = at(millisecond / 1000)
+            if millisecond % 33 == 0 and now.steady < camera_until:
+                self.pipeline.offer(now.ros, lambda stamp: Frame(TEXTURE, self.scene.camera, stamp), None, now)
+            for worker in self.workers.values():
+                worker.collect(now)
+            if millisecond % 50 == 0:
+                self.pipeline.pump(now)
+            self.shown |= {self.pipeline.shown.frame.stamp} if self.pipeline.shown else set()
+        return self
+
+    @property
+    def kinds(self):
+        return [kind for kind, _, _ in self.searches]
+
+    def search(self, frame, known, tracked, swept, kind):
+        self.searches.append((kind, frame.stamp, self.now.ros - frame.stamp))
+        if self.broken:
+            raise ArithmeticError
+        return [self.scene.sighting(*one) for one in self.people]
+
+    def sweep(self, frame, turn):
+        return []
+
+    def follow(self, frame, known):
+        return {}
+
+
+def test_an_empty_view_gets_a_glance_between_slow_searches():
+    timeline = Timeline().run(1)
+    assert timeline.kinds[:10] == ["full", "glance"] * 5
+    # A glance misses distant heads, so its frame is never published.
+    assert timeline.shown <= {stamp for kind, stamp, _ in timeline.searches if kind == "full"}
+
+
+@pytest.mark.parametrize(
+    "otherwise", [{"people": [(4,)]}, {"full_s": 0.02}, {"detector.rate_hz": 5}, {"broken": True}], ids=str
+)
+def test_otherwise_every_search_is_full(otherwise):
+    assert set(Timeline(**otherwise).run(1).kinds) == {"full"}
+
+
+@pytest.mark.parametrize("full_s", [0.04, 0.06, 0.094, 0.11, 0.2])
+def test_a_search_starts_on_a_frame_less_than_half_a_period_old(full_s):
+    ages = [age for _, _, age in Timeline(full_s).run(3).searches]
+    assert len(ages) >= 3 / (full_s + 0.017)
+    assert max(ages) <= 0.017
+
+
+def test_the_last_frame_is_searched_when_no_other_comes():
+    timeline = Timeline(people=[(4,)]).run(1, camera_until=0.27)
+    assert timeline.searches[-1][1] == timeline.pipeline.newest[1].stamp == pytest.approx(1000.264)
+
+
+def test_the_open_view_cap_allows_for_the_time_that_glances_take():
+    glancing, plain = (Timeline(**values).run(2) for values in ({}, {"detector.rate_hz": 10.2}))
+    assert set(plain.kinds) == {"full"}
+    assert glancing.scene.guard.decide(at(2)).speed_cap_mps < plain.scene.guard.decide(at(2)).speed_cap_mps
