@@ -35,9 +35,11 @@ def _findings(arguments: Namespace) -> Iterator["Finding"]:
     from proxemic_guard.files import model_cache
     from proxemic_guard.models import store
 
-    device = torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU: no CUDA GPU was found"
-    yield ("ok", f"the VLM runs on {device}")
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
+    yield "ok", f"the VLM runs on {gpu or 'the CPU: no CUDA GPU was found'}"
     settings = options.setup(arguments).settings
+    if settings.detector.on_cuda:
+        yield ("ok", f"the detector runs on {gpu}") if gpu else ("FAIL", "no CUDA GPU: set detector.device to CPU")
     try:
         store.fetch_all(settings, arguments.download)
         yield "ok", f"the models are in {model_cache()}"

@@ -91,7 +91,17 @@ class DetectorSettings(Settings):
     size_px: int = _number(224, 160, 800, "Short side of the picture that is searched.")
     rate_hz: float = _number(30.0, 1, 60, "Most searches a second. Known people are followed on every frame.")
     timeout_s: float = _number(1.5, 0.2, 10, "The guard is blind once the last searched picture is this old.")
-    device: str = _choice("CPU", "OpenVINO device for the detector and the landmark readers.")
+    device: str = _choice(
+        "CPU", "An OpenVINO device for the detector and landmark readers, or `CUDA` for the detector."
+    )
+
+    @property
+    def on_cuda(self) -> bool:
+        return self.device.upper() == "CUDA"
+
+    @property
+    def openvino_device(self) -> str:
+        return "CPU" if self.on_cuda else self.device.upper()
 
 
 class GestureSettings(Settings):

@@ -22,15 +22,21 @@ class Detector:
     def __init__(self, settings: DetectorSettings, worker: str, share_of_cores: float) -> None:
         self._settings, self._worker = settings, worker
         self._threads = min(max(int(share_of_cores * len(os.sched_getaffinity(0))), 1), 4)
-        store.network(store.DETECTOR)
+        self._cuda = None
+        if settings.on_cuda:
+            from proxemic_guard.models.detr import on_cuda
 
-    def __call__(self, frame: Frame, threshold: float) -> list[tuple[Box, float]]:
-        """Boxes with their confidence, the surest first."""
+            self._cuda = on_cuda()
+        else:
+            store.network(store.DETECTOR)
+
+    def __call__(self, frame: Frame, threshold: float, share: float = 1.0) -> list[tuple[Box, float]]:
+        """Boxes with their confidence, the surest first. `share` is of the usual resolution."""
         found: list[tuple[Box, float, bool]] = []
         width = frame.rgb.shape[1]
         for left, right in _tiles(frame):
             tile = frame.rgb if right - left == width else frame.rgb.take(range(left, right), axis=1, mode="wrap")
-            for box, score in self._search(tile, threshold):
+            for box, score in self._search(tile, threshold, share):
                 margin = 0.02 * (right - left)
                 split = (box.x0 < margin and (left > 0 or frame.camera.wraps)) or (
                     box.x1 > right - left - margin and (right < width or frame.camera.wraps)
@@ -73,8 +79,10 @@ class Detector:
         height, width = rgb.shape[:2]
         scale = share * self._settings.size_px / min(height, width)
         size = tuple(min(round(side * scale / 32) * 32, 3 * self._settings.size_px) for side in (width, height))
-        shape = (1, size[1], size[0], 3)
-        detr = network(store.DETECTOR, self._settings.device, (0, 1), self._threads, shape, owner=self._worker)
+        # On a CPU one network takes every shape for 4% more time, where each fixed one costs 230 MB and a second.
+        device = self._settings.openvino_device
+        shape = () if device == "CPU" else (1, size[1], size[0], 3)
+        detr = self._cuda or network(store.DETECTOR, device, (0, 1), self._threads, shape, owner=self._worker)
         scores, boxes = detr(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
         if not np.isfinite(scores).all():
             raise ArithmeticError("the detector's output is not a number")

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import islice
+from functools import partial
 
 import numpy as np
 
 from proxemic_guard.core import ranging
 from proxemic_guard.core.camera import Frame
+from proxemic_guard.core.pipeline import Search
 from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.core.values import ELBOWS, GESTURES, HIPS, SHOULDERS, WRISTS, Box, Gesture, Landmarks, Sighting
 from proxemic_guard.files import located, shipped
@@ -24,6 +26,8 @@ _READ_LIVE, _READ_STILL = 2, 12
 _DOUBTFUL = 0.5
 """Share of the threshold at which a detection still keeps a track alive."""
 _URGENT_M = 0.8
+_GLANCE_SHARE, _GLANCE_M = 0.68, 2.0
+"""A glance's share of the resolution, and how far it is believed."""
 _SMALLEST_HAND_PX = 14
 _HAND_M = 0.18
 _HANDS_EVERY_S = 0.12
@@ -35,16 +39,16 @@ _CLOSE_PALM = 0.08
 
 class Perception:
     def __init__(self, settings: GuardSettings) -> None:
-        self._threshold = settings.detector.threshold
+        self._threshold, device = settings.detector.threshold, settings.detector.openvino_device
         # Half the cores search, and half sweep. A still, and a panorama, which has no sweep, get them all.
         self._searcher, self._sweeper, self._alone = (
             Detector(settings.detector, *use) for use in (("search", 0.5), ("sweep", 0.5), ("alone", 1.0))
         )
-        self._follower, self._finder = (BodyReader(settings.detector.device, one) for one in ("follow", "search"))
+        self._finder = BodyReader(device, "search")
+        self._followers = [BodyReader(device, f"follow {rank}") for rank in range(_FOLLOWED)]
+        self._beside = ThreadPoolExecutor(_FOLLOWED - 1, "follow")
         classifier = HandClassifier(located(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
-        self._hands = (
-            HandReader(settings.detector.device, classifier) if settings.gesture.reader == "landmarks" else None
-        )
+        self._hands = HandReader(device, classifier) if settings.gesture.reader == "landmarks" else None
         self._lying_side: bool | None = None
         self._hands_read = -math.inf
 
@@ -52,21 +56,35 @@ class Perception:
         found: dict[int, Sighting] = {}
         if hands := abs(frame.stamp - self._hands_read) >= _HANDS_EVERY_S:
             self._hands_read = frame.stamp
-        for number, before in islice(known.items(), _FOLLOWED):
-            body = before.landmarks and self._follower.read(frame, before.landmarks.crop)
-            if body and ranging.shoulders_in_view(frame.camera, body):
-                box = frame.camera.clip(body.outline())
-                # When one person passes behind another, both crops settle on the one in front.
-                if box.area and not any(box.iou(other.box) > 0.7 for other in found.values()):
-                    found[number] = self._sighting(frame, box, before.score, body, hands)
+        # Side by side: one after the other, they would outlast the frame.
+        jobs = [
+            partial(self._again, frame, *pair, hands) for pair in zip(self._followers, known.values(), strict=False)
+        ]
+        others = [self._beside.submit(job) for job in jobs[1:]]
+        seen = [job() for job in jobs[:1]] + [other.result() for other in others]
+        for number, one in zip(known, seen, strict=False):
+            # When one person passes behind another, both crops settle on the one in front.
+            if one and not any(one.box.iou(other.box) > 0.7 for other in found.values()):
+                found[number] = one
         return found
 
+    def _again(self, frame: Frame, reader: BodyReader, before: Sighting, hands: bool) -> Sighting | None:
+        body = before.landmarks and reader.read(frame, before.landmarks.crop)
+        if body and ranging.shoulders_in_view(frame.camera, body) and (box := frame.camera.clip(body.outline())).area:
+            return self._sighting(frame, box, before.score, body, hands)
+        return None
+
     def search(
-        self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], still: bool
+        self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], kind: Search
     ) -> list[Sighting]:
-        camera, detector = frame.camera, self._alone if still or frame.camera.wraps else self._searcher
-        boxes = [(box, _trusted(score, box, frame)) for box, score in detector(frame, _DOUBTFUL * self._threshold)]
-        found = [Sighting(box, score, ranging.measure(frame, box, None)) for box, score in boxes]
+        camera, still = frame.camera, kind == "still"
+        detector = self._alone if still or camera.wraps else self._searcher
+        share, reach = (_GLANCE_SHARE, _GLANCE_M) if kind == "glance" else (1.0, math.inf)
+        found = [
+            Sighting(box, _trusted(score, box, frame), measured)
+            for box, score in detector(frame, _DOUBTFUL * self._threshold, share)
+            if (measured := ranging.measure(frame, box, None)).near <= reach
+        ]
         for extra in (one for one in swept if one.range.source != "hand"):
             rivals = (one.box for one in found if one.score >= min(self._threshold, extra.score))
             if not any(extra.box.overlap(box) > 0.5 * extra.box.area for box in rivals):

@@ -12,6 +12,7 @@ import openvino
 
 from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.values import Array
+from proxemic_guard.errors import UserError
 from proxemic_guard.models import store
 
 Crop = tuple[float, float, float, float]
@@ -39,7 +40,11 @@ class Network:
         tuning: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         # It also rounds to 16 bits where that is faster, which is too coarse only for measuring a body.
         tuning |= {"INFERENCE_PRECISION_HINT": "f32"} if exact else {}
-        self._compiled = core.compile_model(model, device, tuning if device == "CPU" else {})
+        try:
+            self._compiled = core.compile_model(model, device, tuning if device == "CPU" else {})
+        except RuntimeError as error:
+            found, cause = ", ".join(core.available_devices), str(error).strip().splitlines()[-1]
+            raise UserError(f"detector.device {device} cannot run {name} (OpenVINO has {found}): {cause}") from None
         self._local = threading.local()
 
     def __call__(self, picture: Array) -> list[Array]:

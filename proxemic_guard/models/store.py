@@ -15,7 +15,7 @@ from proxemic_guard.errors import UserError
 from proxemic_guard.files import model_cache, whole_or_nothing
 
 REMEDY = "run `proxemic-guard doctor --download` with a network, or set PROXEMIC_GUARD_MODELS to a copy of the cache"
-DETECTOR = "detr-resnet-50-int8-v1.xml"
+DETR, DETECTOR = "facebook/detr-resnet-50", "detr-resnet-50-int8-v1.xml"
 BODY, PALM, HAND = "pose_landmark_full.tflite", "palm_detection_full.tflite", "hand_landmark_full.tflite"
 
 # Google's own mediapipe release (Apache-2.0). It is unpacked and never installed: it pins NumPy 1.
@@ -31,6 +31,8 @@ def fetch_all(settings: GuardSettings, download: bool = True) -> None:
         if not (download or (model_cache() / name).exists()):
             raise UserError(f"{name} is not in {model_cache()}: {REMEDY}")
         network(name)
+    if settings.detector.on_cuda:
+        hub_folder(DETR, download)
     if settings.vlm.enabled:
         hub_folder(settings.vlm.model, download)
 

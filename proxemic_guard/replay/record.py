@@ -29,7 +29,8 @@ class Setup:
 
     def describe(self) -> dict[str, Any]:
         settings = self.settings
-        models = [] if settings.vlm_only else ["DETR-R50 (int8)", "BlazePose", "MediaPipe Hands"]
+        precision = "half precision" if settings.detector.on_cuda else "int8"
+        models = [] if settings.vlm_only else [f"DETR-R50 ({precision})", "BlazePose", "MediaPipe Hands"]
         if (vlm := settings.vlm).enabled:
             models.append(f"{vlm.model} ({vlm.quantization}{f', adapter {vlm.adapter}' if vlm.adapter else ''})")
         mode = "real time" if self.realtime else "stepped"
