@@ -50,7 +50,7 @@ setup(
         "torch>=2.11",
         "torchvision",
         "tqdm",
-        "transformers>=5.27,<5.40",
+        "transformers>=5.20,<5.40",  # 5.20 is the last for Python 3.10, which Humble has.
     ],
     extras_require={
         # Only for machines without ROS: these would shadow a sourced one.
