@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from proxemic_guard.core.clock import ClockWatch, Now
 from proxemic_guard.core.settings import ArbiterSettings
 from proxemic_guard.core.values import Motion
-from proxemic_guard.core.verdict import Person, Verdict
+from proxemic_guard.core.verdict import Verdict
 
 Axes = tuple[float, ...]
 """Linear x, y, z, then angular x, y, z."""
@@ -52,7 +52,8 @@ class _Guard:
     verdict: Verdict | None = None
     arrived: float = 0.0
     fault: str | None = "no_verdict"
-    hold: bool = False
+    hold: int = 0
+    """How many people must be seen close by before the robot goes on."""
 
 
 class Gate:
@@ -79,9 +80,11 @@ class Gate:
         else:
             # A restarted guard has forgotten whoever was close, so that is remembered here.
             if guard.verdict and guard.verdict.run != verdict.run and guard.verdict.presence != "clear":
-                guard.hold = True
-            if any(map(_seen_again, verdict.people)):
-                guard.hold = False
+                # It cannot tell them from a bystander who was there all along, so everyone must be seen again.
+                before = guard.verdict
+                guard.hold = max(_seen_again(before) + (before.presence == "lost"), guard.hold, 1)
+            if _seen_again(verdict) >= guard.hold:
+                guard.hold = 0
             guard.verdict, guard.arrived, guard.fault = verdict, now.steady, None
 
     def command(self, axes: Axes, stamp: float, now: Now, *, crawl: bool = False) -> None:
@@ -96,7 +99,7 @@ class Gate:
 
     def clear_hold(self) -> None:
         for guard in self._guards.values():
-            guard.hold = False
+            guard.hold = 0
 
     def step(self, now: Now) -> Output:
         self._notice_jump(now)
@@ -161,9 +164,12 @@ class Gate:
         )
 
 
-def _seen_again(person: Person) -> bool:
+def _seen_again(verdict: Verdict) -> int:
     """Someone has a closing speed only once they have been watched for a moment."""
-    return person.in_path and person.near_m < SEEN_AGAIN_M and person.closing_mps is not None and not person.dismissed
+    return sum(
+        person.in_path and person.near_m < SEEN_AGAIN_M and person.closing_mps is not None and not person.dismissed
+        for person in verdict.people
+    )
 
 
 def _live(command: Command | None, now: Now, timeout: float) -> Command | None:

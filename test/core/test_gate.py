@@ -288,6 +288,15 @@ def test_a_hold_outlives_a_guard_restart(presence):
     assert drive.hold(1, run="b", people=[*others, person(2.4, closing_mps=0)]).state.motion == "go"
 
 
+@pytest.mark.parametrize(("presence", "seen"), [("lost", 1), ("near", 2)])
+def test_a_bystander_who_was_there_before_the_restart_does_not_end_the_hold(presence, seen):
+    drive, bystander = moving(), person(2, closing_mps=0)
+    drive.tick(motion="stop", presence=presence, people=[bystander] * seen)
+    assert drive.hold(1, run="b", people=[bystander], presence="near").state.reason == "person_lost"
+    assert drive.hold(1, run="c", people=[bystander]).state.reason == "person_lost"
+    assert drive.hold(1, run="c", people=[bystander] * 2).state.motion == "go"
+
+
 def test_an_operator_clears_the_hold():
     drive = moving()
     drive.tick(motion="stop", presence="lost")
