@@ -38,16 +38,10 @@ def join(name: str, arguments: Sequence[str], role: Literal["sender", "receiver"
     return node
 
 
-def hand_over(first: Any, node: Any) -> None:
-    """From here on, `node` is the one that lives as long as the process."""
-    atexit.unregister(leave)
-    atexit.register(leave, node)
-    first.destroy_node()
-
-
-def leave(node: Any) -> None:
+def leave(*nodes: Any) -> None:
     """Only as the process ends: SIGALRM kills one that is still there some seconds later."""
     signal.alarm(_LEAVING_S)
     time.sleep(0.1)  # Lets DDS deliver.
-    node.destroy_node()
-    node.context.try_shutdown()
+    for node in nodes:
+        node.destroy_node()
+    nodes[0].context.try_shutdown()

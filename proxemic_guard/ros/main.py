@@ -21,18 +21,28 @@ def split_params_files(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return files, rest
 
 
+def _own_values(name: str, files: Sequence[str], arguments: Sequence[str]) -> dict[str, Any]:
+    """Remapping decides the node's name and namespace, and so which sections are its own."""
+    from rclpy.node import Node
+
+    # It goes before the real node comes: the ROS graph confuses two of one name.
+    probe = Node(name, start_parameter_services=False, enable_rosout=False)
+    short, full = probe.get_name(), probe.get_fully_qualified_name()
+    probe.destroy_node()
+    values = {key: value for path in files for key, value in read_params(path, name, full).items()}
+    if any(word.startswith(("use_sim_time:=", f"{short}:use_sim_time:=")) for word in arguments):
+        values.pop("use_sim_time", None)  # rclpy would let the file's win.
+    return values
+
+
 def spin(name: str, arguments: Sequence[str]) -> None:
     faulthandler.enable()  # A crash inside DDS or OpenVINO would otherwise leave nothing in the log.
     files, arguments = split_params_files(arguments)
-    # Remapping decides the node's name and namespace, and so which sections are its own.
-    probe = lifetime.join(name, arguments, "receiver" if name == GUARD else None, enable_rosout=False)
+    role: Any = "receiver" if name == GUARD else None
+    hidden = lifetime.join(f"_{name}_{os.getpid()}", arguments, role, enable_rosout=False, use_global_arguments=False)
     from rclpy.executors import SingleThreadedExecutor
 
-    values: dict[str, Any] = {}
-    for path in files:
-        values |= read_params(path, name, probe.get_fully_qualified_name())
-    if any(word.startswith("use_sim_time:=") for word in arguments):
-        values.pop("use_sim_time", None)  # rclpy would let the file's win.
+    values = _own_values(name, files, arguments)
     if name == GUARD:
         from proxemic_guard.ros.guard_node import GuardNode
 
@@ -41,7 +51,6 @@ def spin(name: str, arguments: Sequence[str]) -> None:
         from proxemic_guard.ros.arbiter_node import ArbiterNode
 
         node = ArbiterNode(values)
-    lifetime.hand_over(probe, node)
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
@@ -55,7 +64,7 @@ def spin(name: str, arguments: Sequence[str]) -> None:
             executor.spin_once()
     finally:
         node.close()
-    lifetime.leave(node)
+        lifetime.leave(node, hidden)
     # Tearing the interpreter down under a thread that is inside OpenVINO aborts the process.
     sys.stderr.flush()
     os._exit(0)
