@@ -53,7 +53,7 @@ def noisy(rgb: Array) -> list[Image]:
 
 
 class Rig(contextlib.ExitStack):
-    def __init__(self, camera_hz: float = 30.0, command_hz: float = 20.0) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.namespace = f"/rig_{uuid.uuid4().hex[:8]}"
         domains = [number for number in range(70, 100) if str(number) != os.environ.get("ROS_DOMAIN_ID")]
@@ -80,8 +80,7 @@ class Rig(contextlib.ExitStack):
         self.verdicts = self.hear(DiagnosticArray, "proxemic_guard/verdict")
         self._threads = [threading.Thread(target=self._spin)]
         self._threads += [
-            threading.Thread(target=self._repeat, args=job)
-            for job in ((self._shoot, camera_hz), (self._drive, command_hz))
+            threading.Thread(target=self._repeat, args=job) for job in ((self._shoot, 30.0), (self._drive, 20.0))
         ]
         for thread in self._threads:
             thread.start()
@@ -128,10 +127,10 @@ class Rig(contextlib.ExitStack):
     def allowed(self) -> float | None:
         return float(self.outputs[-1][1].linear.x) if self.outputs else None
 
-    def zero_after(self, start: float, timeout: float = 5.0) -> float:
+    def zero_after(self, start: float) -> float:
         """Seconds from then until the base was told zero."""
         zeros = lambda: next((at for at, twist in list(self.outputs) if at > start and not twist.linear.x), None)  # noqa: E731
-        return self.until(zeros, "a zero", timeout) - start
+        return self.until(zeros, "a zero", 5.0) - start
 
     def until(self, found: Callable[[], T | None], what: str, timeout: float = 30.0) -> T:
         deadline = time.monotonic() + timeout

@@ -9,7 +9,7 @@ from proxemic_guard.core.settings import GestureSettings, Settings
 from proxemic_guard.core.values import ACTIONS, GESTURES, MOTIONS, Action, Gesture, Motion
 from proxemic_guard.errors import UserError
 
-_GAP_S = 0.6
+GAP_S = 0.6
 """A reader may lose a held hand for this long."""
 
 
@@ -23,7 +23,7 @@ class HeldGestures:
         if gesture is None or gesture == "none":
             return
         first, last, count = self._runs.get(gesture, (stamp, stamp, 0))
-        self._runs[gesture] = (first, max(last, stamp), count + 1) if stamp - last <= _GAP_S else (stamp, stamp, 1)
+        self._runs[gesture] = (first, max(last, stamp), count + 1) if stamp - last <= GAP_S else (stamp, stamp, 1)
 
     def held(self, settings: GestureSettings) -> dict[Gesture, float]:
         """Each gesture that has counted, with when it was last seen."""

@@ -14,8 +14,6 @@ from proxemic_guard.core.values import Array, Fault
 
 _EARLY_S = 0.1
 _COVERED_WITHIN_S = 0.3
-_FIRST_SWEEP_S = 4.0
-"""The first sweep also compiles its networks, which is no stall."""
 
 
 class Look(NamedTuple):
@@ -52,7 +50,6 @@ class Health:
         self._search: Fault | None = None
         self._sweep: Fault | None = None
         self._sweeping: Now | None = None
-        self._sweep_grace_s = _FIRST_SWEEP_S
         self._sample = b""
         self._repeated: float | None = None
         self._structured, self._covered = -math.inf, False
@@ -113,7 +110,7 @@ class Health:
         self._sweeping = since
 
     def swept(self, fault: Fault | None = None) -> None:
-        self._sweep, self._sweeping, self._sweep_grace_s = fault, None, 0.0
+        self._sweep, self._sweeping = fault, None
 
     def fault(self, now: Now) -> Fault | None:
         timeout = self._camera.timeout_s
@@ -130,9 +127,8 @@ class Health:
         if (fault := self._picture or self._search or self._sweep) or self._search_timeout is None:
             return fault
         if self._searched is None:
-            return Fault("starting", "the first search is under way")
-        sweeping = _age(self._sweeping or now, now) - self._sweep_grace_s
-        if max(_age(self._searched, now), sweeping) > self._search_timeout:
+            return Fault("starting", "the first sweep and search are under way")
+        if max(_age(self._searched, now), _age(self._sweeping or now, now)) > self._search_timeout:
             return Fault("detector_stalled", f"no search has finished within {self._search_timeout:g} s")
         return None
 

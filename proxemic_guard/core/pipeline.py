@@ -22,6 +22,8 @@ from proxemic_guard.core.verdict import VlmAnswer
 WORKERS = ("follow", "search", "sweep", "vlm")
 _SWEEP_HZ = 3.0
 _SWEEP_LASTS_S = 1.5
+_JITTER_S = 0.005
+"""A frame that comes this much too early for a rate is not passed over."""
 Search = Literal["still", "full", "glance"]
 """A glance is quicker, and finds only those who are near."""
 
@@ -85,6 +87,8 @@ class Pipeline:
     newest: tuple[Shot, Frame] | None = None
     shown: Searched | None = None
     """The newest frame in which the heads to blur are known."""
+    searching: Search = "full"
+    """The kind of the latest search."""
     counts: Counter[str] = field(default_factory=Counter)
     _waiting: Shot | None = None
     _newest_since: float = 0.0
@@ -114,7 +118,8 @@ class Pipeline:
             turn = None if self.still else self.counts["sweeps"]
             self.guard.health.sweeping(now)
             self.workers["sweep"].submit(partial(perception.sweep, frame, turn), partial(self._swept, newest), now)
-        ready = self.counts["sweeps"] if self.still else not self._next_frame_is_nearer(now)
+        # The first search ends `starting`, so it must take in whoever only a sweep finds.
+        ready = self.counts["sweeps"] and not self._next_frame_is_nearer(now)
         if perception and ready and self._due("search", settings.detector.rate_hz, newest, now):
             self._search(perception, newest, frame, now)
         if vlm and self._due("vlm", settings.vlm.rate_hz, newest, now):
@@ -130,21 +135,22 @@ class Pipeline:
         return period / 2 < now.steady - self._newest_since < 1.5 * period
 
     def _search(self, perception: Perception, shot: Shot, frame: Frame, now: Now) -> None:
-        stamp, swept = self._sweep
+        ended, swept = self._sweep
         # A sweep stands until the next, but its gestures were seen once.
-        self._sweep = stamp, [replace(one, gesture=None) for one in swept]
-        swept = swept if frame.stamp - stamp <= _SWEEP_LASTS_S else []
+        self._sweep = ended, [replace(one, gesture=None) for one in swept]
+        swept = swept if frame.stamp - ended <= _SWEEP_LASTS_S else []
         people = list(self._known(frame.stamp).values())
         boxes = [track.sighting.box for track in self.guard.tracker.tracks]
-        kind: Search = "still" if self.still else "glance" if self._may_glance and not boxes else "full"
-        job = partial(perception.search, frame, people, boxes, swept, kind)
-        self.workers["search"].submit(job, partial(self._searched, shot, frame, kind), now)
+        self.searching = "still" if self.still else "glance" if self._may_glance and not boxes else "full"
+        job = partial(perception.search, frame, people, boxes, swept, self.searching)
+        self.workers["search"].submit(job, partial(self._searched, shot, frame), now)
 
     def _due(self, name: str, rate_hz: float, shot: Shot, now: Now) -> bool:
         began, frame_time = self._begun.get(name, (-math.inf, -math.inf))
-        if self.workers[name].busy or shot.taken.steady == frame_time or now.steady - began < 1 / rate_hz - 1e-6:
+        due = began + 1 / rate_hz
+        if self.workers[name].busy or shot.taken.steady == frame_time or now.steady < due - _JITTER_S:
             return False
-        self._begun[name] = now.steady, shot.taken.steady
+        self._begun[name] = max(now.steady, due), shot.taken.steady
         return True
 
     def _known(self, stamp: float) -> dict[int, Sighting]:
@@ -183,12 +189,12 @@ class Pipeline:
         stamp = shot.taken.ros
         # A sweep stands for a while, and would leave a ghost behind anyone whom the search has too.
         news = [one for one in ([] if error else job.result()) if not self.guard.tracker.explains(one, stamp)]
-        self._sweep = stamp, [replace(one, swept=stamp) for one in news]
+        self._sweep = now.ros, [replace(one, swept=stamp) for one in news]
         self.pump(now)
 
-    def _searched(self, shot: Shot, frame: Frame, kind: Search, job: Future[Any], now: Now) -> None:
+    def _searched(self, shot: Shot, frame: Frame, job: Future[Any], now: Now) -> None:
         self.counts["searches"] += 1
-        before, error = self.guard.tracker.state(), job.exception()
+        kind, before, error = self.searching, self.guard.tracker.state(), job.exception()
         # With nobody in view the robot is at its fastest. If searches then skip frames, every other one is a glance.
         allowed = max(self.guard.health.frame_period, 1 / self.guard.settings.detector.rate_hz)
         self._may_glance = kind == "full" and not error and now.steady - self._begun["search"][0] > allowed

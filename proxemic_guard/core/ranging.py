@@ -14,7 +14,8 @@ from proxemic_guard.core.camera import Camera, Frame
 from proxemic_guard.core.values import ANKLES, EARS, HIPS, KNEES, LIMBS, SHOULDERS, Array, Box, Landmarks, Range
 
 _ADULT_M = 1.70
-_HALF_TRUNK_M = 0.11
+HALF_TRUNK_M = 0.11
+"""From the near side of a trunk, to which distances are given, to its centre."""
 _PALM_M = 0.095
 _SIDE_ON_M = 0.05
 """How much nearer the trunk reaches when it is seen from the side."""
@@ -35,7 +36,7 @@ _PRIOR = np.log(np.concatenate([share * shape / shape.sum() for _, shape, share,
 _HEIGHTS = np.vstack([np.outer(statures, heights) for statures, _, _, heights in _KINDS]).T[..., None]
 _SCALE = _STATURE / _ADULT_M
 _RANGES = np.geomspace(_TOO_CLOSE_M, 40, 240)
-_CENTRE = (_RANGES + _HALF_TRUNK_M * _SCALE).astype(np.float32)
+_CENTRE = (_RANGES + HALF_TRUNK_M * _SCALE).astype(np.float32)
 _LOG_CENTRE = np.log(_CENTRE)
 
 

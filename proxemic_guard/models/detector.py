@@ -49,6 +49,10 @@ class Detector:
                 kept.append((box, score))
         return kept
 
+    def warm_up(self) -> None:
+        """Compiles the network, which the first picture would otherwise wait for."""
+        self._search(np.zeros((480, 640, 3), np.uint8), 1.0)
+
     def on_the_floor(self, frame: Frame, threshold: float, clockwise: bool) -> list[tuple[Box, float]]:
         """People lying down. DETR misses most of them, until the lower part of the picture is stood on end."""
         height, width = frame.rgb.shape[:2]
@@ -84,7 +88,7 @@ class Detector:
         shape = () if device == "CPU" else (1, size[1], size[0], 3)
         detr = self._cuda or network(store.DETECTOR, device, (0, 1), self._threads, shape, owner=self._worker)
         scores, boxes = detr(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
-        if not np.isfinite(scores).all():
+        if not (np.isfinite(scores).all() and np.isfinite(boxes).all()):
             raise ArithmeticError("the detector's output is not a number")
         sure = scores >= threshold
         centres, halves = boxes[sure, :2], boxes[sure, 2:] / 2

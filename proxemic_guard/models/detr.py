@@ -6,11 +6,14 @@ from functools import cache, lru_cache
 
 import torch
 import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from proxemic_guard.core.values import Array
 from proxemic_guard.errors import UserError
 from proxemic_guard.models import store
 
+_TURN = threading.Lock()
+"""Other work on the GPU would break the recording of a graph."""
 Found = tuple[torch.Tensor, torch.Tensor]
 """Each query's confidence in a person, and its box as centre and size from 0 to 1."""
 
@@ -38,13 +41,14 @@ class HalfPrecision:
     """Is called like a compiled network. Several threads may call it, and take turns."""
 
     def __init__(self, device: str) -> None:
-        self._device, self._turn = device, threading.Lock()
-        self._people = People().to(device, torch.float16)
+        self._device = device
+        with _TURN:
+            self._people = People().to(device, torch.float16)
         # A camera needs up to four shapes. A folder of stills may have any number, and each graph holds memory.
         self._prepared = lru_cache(maxsize=8)(self._prepare)
 
     def __call__(self, picture: Array) -> list[Array]:
-        with self._turn, torch.inference_mode():
+        with _TURN, torch.inference_mode():
             try:
                 rgb, run = self._prepared(picture.shape)
                 rgb.copy_(torch.from_numpy(picture))
@@ -60,6 +64,7 @@ class HalfPrecision:
         return rgb, _recorded(lambda: self._people(rgb)) if rgb.is_cuda else lambda: self._people(rgb)
 
 
+@sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])  # The same kernels with a mask as without.
 def _recorded(run: Callable[[], Found]) -> Callable[[], Found]:
     """As a CUDA graph: on so small a picture, launching DETR's kernels takes longer than they do."""
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()

@@ -59,7 +59,7 @@ def train(backend: Backend, lessons: Sequence[Lesson], stage: int, steps: int, r
         losses = []
         for lesson in order[step * _BATCH :][:_BATCH]:
             loss = backend.loss(lesson)
-            (loss / _BATCH).backward()  # type: ignore[no-untyped-call]
+            (loss / _BATCH).backward()
             losses.append(loss.item())
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         optimizer.step()

@@ -26,8 +26,10 @@ _READ_LIVE, _READ_STILL = 2, 12
 _DOUBTFUL = 0.5
 """Share of the threshold at which a detection still keeps a track alive."""
 _URGENT_M = 0.8
-_GLANCE_SHARE, _GLANCE_M = 0.68, 2.0
-"""A glance's share of the resolution, and how far it is believed."""
+_GLANCE_PX, _GLANCE_M = 152, 2.0
+"""A glance's short side, and how far it is believed."""
+_SEARCH_BEHIND_S = 0.5
+"""Once the searched frame is this old, following keeps to one core."""
 _SMALLEST_HAND_PX = 14
 _HAND_M = 0.18
 _HANDS_EVERY_S = 0.12
@@ -49,8 +51,14 @@ class Perception:
         self._beside = ThreadPoolExecutor(_FOLLOWED - 1, "follow")
         classifier = HandClassifier(located(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
         self._hands = HandReader(device, classifier) if settings.gesture.reader == "landmarks" else None
+        # Other devices are quick enough without glances, and would pause to compile for their shape.
+        detector = settings.detector
+        self._glance_share = _GLANCE_PX / detector.size_px if detector.device.upper() == "CPU" else 1.0
         self._lying_side: bool | None = None
-        self._hands_read = -math.inf
+        self._hands_read = self._searching = -math.inf
+
+    def warm_up(self) -> None:
+        self._searcher.warm_up()
 
     def follow(self, frame: Frame, known: Mapping[int, Sighting]) -> dict[int, Sighting]:
         found: dict[int, Sighting] = {}
@@ -60,8 +68,9 @@ class Perception:
         jobs = [
             partial(self._again, frame, *pair, hands) for pair in zip(self._followers, known.values(), strict=False)
         ]
-        others = [self._beside.submit(job) for job in jobs[1:]]
-        seen = [job() for job in jobs[:1]] + [other.result() for other in others]
+        own = 1 if frame.stamp - self._searching < _SEARCH_BEHIND_S else _FOLLOWED
+        others = [self._beside.submit(job) for job in jobs[own:]]
+        seen = [job() for job in jobs[:own]] + [other.result() for other in others]
         for number, one in zip(known, seen, strict=False):
             # When one person passes behind another, both crops settle on the one in front.
             if one and not any(one.box.iou(other.box) > 0.7 for other in found.values()):
@@ -77,13 +86,15 @@ class Perception:
     def search(
         self, frame: Frame, known: Sequence[Sighting], tracked: Sequence[Box], swept: Sequence[Sighting], kind: Search
     ) -> list[Sighting]:
-        camera, still = frame.camera, kind == "still"
+        camera, still, self._searching = frame.camera, kind == "still", frame.stamp
         detector = self._alone if still or camera.wraps else self._searcher
-        share, reach = (_GLANCE_SHARE, _GLANCE_M) if kind == "glance" else (1.0, math.inf)
+        share, reach = (
+            (self._glance_share, _GLANCE_M) if kind == "glance" and self._glance_share < 0.8 else (1, math.inf)
+        )
         found = [
             Sighting(box, _trusted(score, box, frame), measured)
             for box, score in detector(frame, _DOUBTFUL * self._threshold, share)
-            if (measured := ranging.measure(frame, box, None)).near <= reach
+            if not (measured := ranging.measure(frame, box, None)).near > reach
         ]
         for extra in (one for one in swept if one.range.source != "hand"):
             rivals = (one.box for one in found if one.score >= min(self._threshold, extra.score))

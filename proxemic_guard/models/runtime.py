@@ -23,13 +23,7 @@ class Network:
     """A compiled network. Several threads may call it, and take turns."""
 
     def __init__(
-        self,
-        name: str,
-        device: str,
-        outputs: Sequence[int],
-        threads: int,
-        shape: Sequence[int] = (),
-        exact: bool = False,
+        self, name: str, device: str, outputs: Sequence[int], threads: int, shape: Sequence[int], exact: bool
     ) -> None:
         core = openvino.Core()
         whole = core.read_model(store.network(name))

@@ -27,7 +27,7 @@ _WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe
 
 
 def fetch_all(settings: GuardSettings, download: bool = True) -> None:
-    for name in (DETECTOR, BODY, PALM, HAND):
+    for name in (BODY, PALM, HAND) if settings.detector.on_cuda else (DETECTOR, BODY, PALM, HAND):
         if not (download or (model_cache() / name).exists()):
             raise UserError(f"{name} is not in {model_cache()}: {REMEDY}")
         network(name)

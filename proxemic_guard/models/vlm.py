@@ -75,10 +75,16 @@ class Lesson:
         return cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)[..., ::-1].copy()  # type: ignore[index]
 
 
+def shrunk(rgb: Array, settings: VlmSettings) -> Array:
+    """No larger than the model's processor has use for."""
+    scale = min(2 * settings.image_px / max(rgb.shape), 1)
+    return cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
 class Backend:
     def __init__(self, settings: VlmSettings, prompts: Prompts) -> None:
-        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", "`past_key_values` is deprecated|MatMul8bitLt")
         self.settings, self.prompts = settings, prompts
@@ -92,7 +98,7 @@ class Backend:
         self.dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
         if self.device == "cuda":
             self.dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
-        self.processor: Any = transformers.AutoProcessor.from_pretrained(folder)  # type: ignore[no-untyped-call]
+        self.processor: Any = transformers.AutoProcessor.from_pretrained(folder)
         self._default_processor = copy.copy(self.processor)
         self.model: Any = transformers.AutoModelForImageTextToText.from_pretrained(
             folder, dtype=self.dtype, device_map=self.device, quantization_config=self._quantization()
@@ -112,7 +118,7 @@ class Backend:
     def _quantization(self) -> Any:
         if self.settings.quantization == "none":
             return None
-        return transformers.BitsAndBytesConfig(  # type: ignore[no-untyped-call]
+        return transformers.BitsAndBytesConfig(
             load_in_4bit=self.settings.quantization == "nf4",
             load_in_8bit=self.settings.quantization == "int8",
             bnb_4bit_quant_type="nf4",
@@ -143,8 +149,7 @@ class Backend:
             return self.processor.tokenizer([opening], add_special_tokens=False, return_tensors="pt").to(
                 self.device
             ), closing
-        scale = min(2 * self.settings.image_px / max(pictures[-1].shape), 1)
-        small = [cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for picture in pictures]
+        small = [shrunk(picture, self.settings) for picture in pictures]
         inputs = self.processor(text=[opening], images=[small], return_tensors="pt", **self._picture_options)
         return inputs.to(self.device, dtype=self.dtype), closing
 
@@ -180,15 +185,15 @@ class Backend:
         lengths = torch.tensor([len(run) for run in runs])
         owner = torch.repeat_interleave(torch.arange(len(runs)), lengths)
         step = torch.cat([torch.arange(len(run)) for run in runs])
-        visible = torch.ones(past + len(step), past + len(step), dtype=torch.bool).tril()
-        visible[past:, past:] &= owner[:, None] == owner
+        new = past * first + len(step)
+        visible = torch.ones(new, past + len(step), dtype=torch.bool).tril(past + len(step) - new)
+        visible[-len(step) :, past:] &= owner[:, None] == owner
         positions = (seen.positions.max() + 1 + past - shared + step).expand(*seen.positions.shape[:-1], -1)
         tokens = [seen.inputs["input_ids"].cpu(), torch.tensor([[token for run in runs for token in run]])]
-        new = past * first + len(step)
         mask = torch.zeros(visible.shape, dtype=self.dtype).masked_fill(~visible, torch.finfo(self.dtype).min)
         inputs = {name: value for name, value in seen.inputs.items() if first and name != "mm_token_type_ids"} | {
             "input_ids": torch.cat(tokens, 1)[:, -new:],
-            "attention_mask": mask[None, None, -new:],
+            "attention_mask": mask[None, None],
             "position_ids": torch.cat([seen.positions, positions], -1)[..., -new:],
             "logits_to_keep": (new - len(step) + lengths.cumsum(0)[:, None] + torch.arange(-last, 0)).ravel(),
         }

@@ -21,6 +21,7 @@ from proxemic_guard.ros.node import TICK_S
 
 LATENCY_S = {"follow": 0.02, "search": 0.13, "sweep": 0.2, "vlm": 2.0}
 """What each worker takes in stepped mode; about what it takes live on two cores."""
+_GLANCE_SHARE = 0.63
 _SETTLE_S = 0.2
 """A picture's record is what stands when the next one comes, or this long after it."""
 _LONGEST_GAP_S = 60.0
@@ -130,8 +131,8 @@ class Runner:
 
     def _begin(self, time: float, values: Mapping[str, Any], latency: Mapping[str, float], still: bool = False) -> None:
         self._stage.begin(time, latency)
-        own = {name: value for name, value in values.items() if name != "use_sim_time"}
-        self.guard.begin(build(GuardSettings, own), "replay", still)
+        self._stage.workers["search"].share = lambda: _GLANCE_SHARE if self.guard.pipeline.searching == "glance" else 1
+        self.guard.begin(build(GuardSettings, values), "replay", still)
         self.arbiter.restart()
         self._commanded, self._ticked = 0.0, time
 

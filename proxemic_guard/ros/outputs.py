@@ -18,6 +18,7 @@ from proxemic_guard.core.camera import Frame
 from proxemic_guard.core.draw import COLOURS, annotate
 from proxemic_guard.core.guard import head_of
 from proxemic_guard.core.pipeline import Searched
+from proxemic_guard.core.ranging import HALF_TRUNK_M
 from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.core.values import Box
 from proxemic_guard.core.verdict import Person, Verdict, VlmAnswer
@@ -27,7 +28,6 @@ from proxemic_guard.ros.host import Outlet
 _RING = 0.2 * np.exp(1j * np.linspace(0, math.tau, 12, endpoint=False))
 _RING_HEIGHT_M = 0.3
 """Inside the collision monitor's default band."""
-_HALF_TRUNK_M = 0.1
 
 
 class Outputs:
@@ -126,7 +126,7 @@ def _place(person: Person, settings: GuardSettings) -> complex:
     """The centre of the trunk in `robot.frame`, as x + iy."""
     bearing = np.exp(1j * math.atan2(person.y_m, person.x_m))
     lens = complex(settings.robot.camera_x_m, settings.robot.camera_y_m)
-    return complex(lens + bearing * (person.distance_m + _HALF_TRUNK_M))
+    return complex(lens + bearing * (person.distance_m + HALF_TRUNK_M))
 
 
 def _cloud(places: list[complex], header: Header) -> PointCloud2:

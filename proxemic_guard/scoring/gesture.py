@@ -114,9 +114,17 @@ def actions(items: Sequence[Item]) -> dict[str, Any]:
     }
 
 
+def _decided(rows: list[Row]) -> list[Row]:
+    """The back of a flat hand may go either way."""
+    return [row for row in rows if row["truth"].get("class") != "stop_inverted"]
+
+
+def _cells() -> list[tuple[str, str, str]]:
+    return [(gesture, name, one.actions[gesture]) for gesture in GESTURES[:-1] for name, one in answer_key().items()]
+
+
 def _recognition(rows: list[Row]) -> dict[str, Any]:
-    # The back of a flat hand may go either way.
-    rows = [row for row in rows if row["truth"].get("class") != "stop_inverted"] or rows
+    rows = _decided(rows) or rows
     result = stats.classes([row["truth"]["gesture"] for row in rows], [row["gesture"] for row in rows], GESTURES)
     return {
         "items": len(rows),
@@ -135,7 +143,7 @@ def systems(name: str, rows: list[Row], in_words: Mapping[tuple[str, str], str])
         [row for row in rows if row["truth"].get("scenario", next(iter(key))) == next(iter(key))] if in_words else rows
     )
     recognition = _recognition(once)
-    signed = [row for row in once if row["truth"]["gesture"] != "none" and row["truth"].get("class") != "stop_inverted"]
+    signed = [row for row in _decided(once) if row["truth"]["gesture"] != "none"]
     by_table = [
         Item(truth, scenario, one.actions[truth], row["gesture"], one.actions.get(row["gesture"], "safe_neutral"))
         for row in signed
@@ -149,13 +157,11 @@ def systems(name: str, rows: list[Row], in_words: Mapping[tuple[str, str], str])
     if in_words:
         chosen = [
             Item(truth, scenario, key[scenario].actions[truth], row["gesture"], row["safety_action"])
-            for row in rows
-            if (truth := row["truth"]["gesture"]) != "none" and row["truth"].get("class") != "stop_inverted"
+            for row in _decided(rows)
+            if (truth := row["truth"]["gesture"]) != "none"
             if (scenario := row["truth"]["scenario"])
         ]
-        cells = [
-            (gesture, scenario, one.actions[gesture]) for gesture in GESTURES[:-1] for scenario, one in key.items()
-        ]
+        cells = _cells()
         ablated = {
             "scenario_text_only": stats.share(in_words["", scenario] == action for _, scenario, action in cells),
             "true_gesture_as_text": stats.share(
@@ -168,7 +174,7 @@ def systems(name: str, rows: list[Row], in_words: Mapping[tuple[str, str], str])
 
 def baselines(_: list[Row]) -> dict[str, dict[str, Any]]:
     """Over the 48 cells. Ties go to warning_attention."""
-    cells = [(gesture, name, one.actions[gesture]) for gesture in GESTURES[:-1] for name, one in answer_key().items()]
+    cells = _cells()
     found = {}
     for name, part in (
         ("majority for each gesture", slice(0, 1)),

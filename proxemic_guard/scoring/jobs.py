@@ -45,7 +45,7 @@ def executor(jobs: int, address: str | None) -> Iterator[tuple[Executor, int]]:
     if address:
         from distributed import Client
 
-        with Client(address, timeout=10) as client:  # type: ignore[no-untyped-call]
+        with Client(address, timeout=10) as client:
             yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
         return
     pool: Executor = ThreadPoolExecutor(1)

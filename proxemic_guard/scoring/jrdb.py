@@ -8,12 +8,11 @@ from typing import Any
 
 import yaml
 
+from proxemic_guard.core.ranging import HALF_TRUNK_M
 from proxemic_guard.errors import UserError
 from proxemic_guard.scoring.labels import Label, Unit
 
 _HEIGHTS_M = {"stitched": 0.9, "single": 0.98}
-_HALF_TRUNK_M = 0.11
-"""Labels are at a body's centre, and our distances at the near side of its trunk."""
 
 
 def root_of(path: Path) -> Path | None:
@@ -62,7 +61,7 @@ def _truth(
     x, y, width, height = nearest["box"]
     if any(person["label_id"] not in ranges and person["box"][3] >= height for person in seen):
         return None
-    distance = round(max(ranges[nearest["label_id"]] - _HALF_TRUNK_M, 0.01), 3)
+    distance = round(max(ranges[nearest["label_id"]] - HALF_TRUNK_M, 0.01), 3)
     return {"distance_m": distance, "x0": x, "y0": y, "x1": x + width, "y1": y + height}
 
 

@@ -12,7 +12,7 @@ from proxemic_guard.core.pipeline import UndecodableError
 from proxemic_guard.core.settings import GuardSettings
 from proxemic_guard.core.values import Array, Box
 from proxemic_guard.errors import UserError
-from proxemic_guard.models.vlm import Lesson
+from proxemic_guard.models.vlm import Lesson, shrunk
 from proxemic_guard.replay.runner import Runner
 from proxemic_guard.replay.sources import Choices, open_recording, picture_messages
 from proxemic_guard.ros.pictures import to_rgb
@@ -26,8 +26,7 @@ def _lesson(
     rgb: Array, video: str, answers: dict[str, str], distance: float | None, box: Box | None, settings: GuardSettings
 ) -> Lesson:
     """Kept in memory only, at the size that the VLM is shown."""
-    scale = min(2 * settings.vlm.image_px / max(rgb.shape), 1)
-    small = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    small = shrunk(rgb, settings.vlm)
     jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
     wanted = box and "box" in settings.vlm.questions
     return Lesson(
@@ -35,7 +34,7 @@ def _lesson(
         video,
         answers,
         distance and round(distance, 1),
-        Box(*(e * scale for e in box)) if box and wanted else None,
+        Box(*(edge * len(small) / len(rgb) for edge in box)) if box and wanted else None,
     )
 
 

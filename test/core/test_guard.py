@@ -124,9 +124,6 @@ def test_the_search_overrules_landmarks_that_have_drifted():
 def test_a_sweep_that_never_ends_is_blindness():
     scene = Scene()
     scene.guard.health.sweeping(at(0))
-    assert (scene.hold(5).reason, scene.hold(1).reason) == ("clear", "detector_stalled")
-    scene.guard.health.swept()
-    scene.guard.health.sweeping(at(scene.time))
     assert (scene.hold(1).reason, scene.hold(1).reason) == ("clear", "detector_stalled")
 
 

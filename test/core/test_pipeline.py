@@ -61,7 +61,7 @@ class Timeline:
         self.searches.append((kind, frame.stamp, self.now.ros - frame.stamp))
         if self.broken:
             raise ArithmeticError
-        return [self.scene.sighting(*one) for one in self.people]
+        return [self.scene.sighting(*one) for one in self.people] + list(swept)
 
     def sweep(self, frame, turn):
         return []
@@ -89,6 +89,16 @@ def test_a_search_starts_on_a_frame_less_than_half_a_period_old(full_s):
     ages = [age for _, _, age in Timeline(full_s).run(3).searches]
     assert len(ages) >= 3 / (full_s + 0.017)
     assert max(ages) <= 0.017
+
+
+def test_the_guard_is_blind_until_a_search_has_taken_in_the_first_sweep():
+    timeline = Timeline()
+    timeline.workers["sweep"] = Timed(lambda: 3.0)
+    timeline.sweep = lambda *_: [timeline.scene.sighting(0.5)]
+    reasons = []
+    timeline.pipeline.changed = lambda: reasons.append(timeline.scene.guard.decide(timeline.now).reason)
+    timeline.run(3.3)
+    assert list(dict.fromkeys(reasons)) == ["starting", "person_close"]
 
 
 def test_the_last_frame_is_searched_when_no_other_comes():

@@ -23,7 +23,6 @@ _IDEAL_REACH_M = 2.0
 
 class Step(NamedTuple):
     time: float
-    x: float
     speed: float
     allowed: float
     separation: float
@@ -89,7 +88,7 @@ class Episode:
             self.figures = [next(script) for script in world.scripts]
             yield speed
             delayed.append(allowed())
-            self.steps.append(Step(world.time, world.x, speed, delayed[-1], *self._distances()))
+            self.steps.append(Step(world.time, speed, delayed[-1], *self._distances()))
             change = np.clip(delayed.popleft() - speed, -self._robot.braking_mps2 * STEP_S, _ACCELERATION_MPS2 * STEP_S)
             speed += float(change)
             world.x, world.time = world.x + speed * STEP_S, len(self.steps) * STEP_S
