@@ -44,9 +44,17 @@ def against(row: dict[str, Any], key: str, baseline: float | None) -> dict[str, 
     )
 
 
-def _load(process: psutil.Process) -> Callable[[], dict[str, Any]]:
-    process.cpu_percent()
-    return lambda: {"cpu_percent": process.cpu_percent(), "memory_mb": round(process.memory_info().rss / 1e6)}
+def _load(*processes: psutil.Process) -> Callable[[], dict[str, Any]]:
+    """What they have used together since this call."""
+
+    def so_far() -> dict[str, Any]:
+        return {
+            "cpu_percent": round(sum(one.cpu_percent() for one in processes), 1),
+            "memory_mb": round(sum(one.memory_info().rss for one in processes) / 1e6),
+        }
+
+    so_far()
+    return so_far
 
 
 @dataclass
@@ -115,17 +123,15 @@ class Bench:
         for vlm in (False, True)[: 1 + build(GuardSettings, self.values).vlm.enabled]:
             with Rig() as rig:
                 busy = {"vlm.rate_hz": 30.0} if vlm else _NO_VLM
-                rig.start(_PACKAGE, "run", settings=self.values | CAMERA | busy | {"release_hold_s": 0.0})
+                run = rig.start(_PACKAGE, "run", settings=self.values | CAMERA | busy | {"release_hold_s": 0.0})
                 answers = rig.hear(DiagnosticArray, "proxemic_guard/vlm/answer")
                 clear, rig.speed = rig.node.create_client(Trigger, "proxemic_arbiter/clear_hold"), 0.5
                 rig.show(scene("people-0"))
-                rig.until(lambda: answers or not vlm, "the VLM", 900)  # noqa: B023
-                for name, before in (
-                    ("a tracked person crosses the line", "outside"),
-                    ("a person appears from nowhere", "people-0"),
-                ):
-                    row = spread([_stop_time(rig, scene(before), scene("inside"), clear) for _ in range(self.trials)])
-                    row = against(row, "p99_ms", self._peer_ms.get("VGA"))
+                rig.until(lambda: answers if vlm else rig.allowed, "the nodes", 900)  # noqa: B023
+                for name, (before, after) in _entrances().items():
+                    load = _load(*run.children(recursive=True))
+                    row = spread([_stop_time(rig, before, after, clear) for _ in range(self.trials)])
+                    row = against(row, "p99_ms", self._peer_ms.get("VGA")) | load()
                     quiet.setdefault(name, row["p99_ms"])
                     row |= {"p99_against_vlm_off": round(row["p99_ms"] / quiet[name], 3)} if vlm else {}
                     yield f"camera to zero, VLM {'busy' if vlm else 'off'}: {name}", row
@@ -186,12 +192,9 @@ class Bench:
         backend, rgb = Backend(settings.vlm, stored.load_prompts(settings)), scene("people-1")
         published = spread(_timed(lambda: backend.as_published(rgb), 3))
         yield "VLM, default processor and generate", published
+        load = _load(psutil.Process())
         ours = spread(_timed(lambda: backend.ask([rgb], 0.0, ""), self.trials))
-        yield (
-            "VLM, one assessment",
-            against(ours, "median_ms", published["median_ms"])
-            | {"memory_mb": round(psutil.Process().memory_info().rss / 1e6)},
-        )
+        yield "VLM, one assessment", against(ours, "median_ms", published["median_ms"]) | load()
 
 
 def read_rgb(path: Path) -> Array:
@@ -208,6 +211,16 @@ def _timed(job: Callable[[], object], count: int) -> list[float]:
         job()
         times.append(time.perf_counter() - start)
     return times[1:]
+
+
+def _entrances() -> dict[str, tuple[Array, Array]]:
+    """The picture before, and the one with someone inside the line."""
+    inside, aside = scene("inside"), np.roll(scene("people-1"), -230, axis=1)
+    return {
+        "a tracked person crosses the line": (scene("outside"), inside),
+        "a person appears from nowhere": (scene("people-0"), inside),
+        "a person appears beside a tracked one": (aside, np.hstack([aside[:, :170], inside[:, 170:]])),
+    }
 
 
 def _stop_time(rig: Rig, before: Array, after: Array, clear: Any) -> float:

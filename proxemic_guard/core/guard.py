@@ -178,9 +178,8 @@ class Guard:
         seen, closing = track.sighting, one.closing
         clearance = max(one.distance - edge, 0.01)
         x, y = separation.rotated(one.position * clearance / one.distance, math.radians(self.settings.camera.yaw_deg))
-        held = [
-            g for g, last in track.gestures.held(self.settings.gesture).items() if self._stamp - last < gestures.GAP_S
-        ]
+        made = track.gestures.held(self.settings.gesture)
+        held = [gesture for gesture, last in made.items() if self._stamp - last < gestures.GAP_S]
         return Person(
             id=track.id,
             box=_rounded(seen.box),

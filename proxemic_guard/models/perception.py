@@ -46,8 +46,9 @@ class Perception:
         self._searcher, self._sweeper, self._alone = (
             Detector(settings.detector, *use) for use in (("search", 0.5), ("sweep", 0.5), ("alone", 1.0))
         )
-        self._finder = BodyReader(device, "search")
-        self._followers = [BodyReader(device, f"follow {rank}") for rank in range(_FOLLOWED)]
+        with ThreadPoolExecutor() as compilers:
+            owners = ["search", *(f"follow {rank}" for rank in range(_FOLLOWED))]
+            self._finder, *self._followers = compilers.map(partial(BodyReader, device), owners)
         self._beside = ThreadPoolExecutor(_FOLLOWED - 1, "follow")
         classifier = HandClassifier(located(settings.gesture.classifier_file or shipped("config/hand_classifier.npz")))
         self._hands = HandReader(device, classifier) if settings.gesture.reader == "landmarks" else None
@@ -88,9 +89,8 @@ class Perception:
     ) -> list[Sighting]:
         camera, still, self._searching = frame.camera, kind == "still", frame.stamp
         detector = self._alone if still or camera.wraps else self._searcher
-        share, reach = (
-            (self._glance_share, _GLANCE_M) if kind == "glance" and self._glance_share < 0.8 else (1, math.inf)
-        )
+        glance = kind == "glance" and self._glance_share < 0.8
+        share, reach = (self._glance_share, _GLANCE_M) if glance else (1.0, math.inf)
         found = [
             Sighting(box, _trusted(score, box, frame), measured)
             for box, score in detector(frame, _DOUBTFUL * self._threshold, share)

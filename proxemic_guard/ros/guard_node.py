@@ -68,9 +68,7 @@ class GuardNode(HostedNode[GuardSettings]):
         if self.vlm:
             self.vlm.spare_time = not self.settings.vlm_only
         if self._perception:  # Beside the first sweep, for which the first search waits.
-            self._workers["search"].submit(
-                self._perception.warm_up, lambda _, now: self.pipeline.pump(now), self.host.now()
-            )
+            self._workers["search"].submit(self._perception.warm_up, lambda *_: self.tick(), self.host.now())
         links = [
             PictureLink(self, topic, self.settings.camera, callback)
             for topic, callback in (("image", self.on_image), ("depth", self.on_depth))

@@ -20,10 +20,10 @@ _CHANGEABLE = ("scenario",)
 
 
 class _Seldom(ReentrantCallbackGroup):
-    """rclpy's cost is in gathering everything anew for each wait. These join a few waits, five times a second."""
+    """rclpy's cost is in gathering everything anew for each wait. These join it for one tick in eight."""
 
     def can_execute(self, entity: object) -> bool:
-        return time.monotonic() % 0.2 < 1.2 * TICK_S
+        return time.monotonic() % 0.4 < 1.2 * TICK_S
 
 
 class HostedNode(Node, Generic[S]):
