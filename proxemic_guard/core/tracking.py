@@ -100,8 +100,8 @@ class Track:
     def box_at(self, stamp: float) -> Box:
         return min(self._boxes, key=lambda entry: abs(entry[0] - stamp))[1]
 
-    def update(self, sighting: Sighting, stamp: float, ego: Ego) -> None:
-        self.hits += sighting.swept is None or sighting.swept != self.sighting.swept
+    def update(self, sighting: Sighting, stamp: float, ego: Ego, confirms: bool = True) -> None:
+        self.hits += confirms and (sighting.swept is None or sighting.swept != self.sighting.swept)
         self.gestures.see(sighting.gesture, stamp)
         seconds = stamp - self.stamp
         self.has_body |= sighting.range.source != "hand"
@@ -186,9 +186,9 @@ class Tracker:
         for track in self.tracks:
             track.misses += 1
             if track in matched:
-                track.misses, track.vouched = 0, stamp
-                track.searched = track.searched if sightings[matched[track]].swept else stamp
-                track.update(sightings[matched[track]], stamp, ego)
+                seen, track.misses, track.vouched = sightings[matched[track]], 0, stamp
+                track.searched = track.searched if seen.swept else stamp
+                track.update(seen, stamp, ego, confirms=not _pieced_together(seen, sightings, threshold))
         # A doubtful detection keeps a track alive, but starts none.
         fresh = [s for i, s in enumerate(sightings) if i not in matched.values() and s.score >= threshold]
         new = [Track(next(self._numbers), sighting, stamp) for sighting in fresh]
@@ -198,6 +198,12 @@ class Tracker:
         gone = [t for t in self.tracks if t.misses >= 3 and stamp - t.stamp > (_COAST_S if t.confirmed else 0)]
         self.tracks = [track for track in self.tracks if track not in gone] + new
         return gone
+
+
+def _pieced_together(seen: Sighting, everyone: Sequence[Sighting], threshold: float) -> bool:
+    """Where people cross, the detector doubtfully boxes parts of them as one more. Its end must start no hold."""
+    covered = sum(seen.box.overlap(other.box) for other in everyone if other.score >= threshold)
+    return seen.score < threshold and not seen.landmarks and covered > 0.7 * seen.box.area
 
 
 def _double(track: Track, other: Track) -> bool:

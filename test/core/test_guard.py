@@ -240,3 +240,15 @@ def test_the_codec_returns_a_verdict_whole_and_refuses_any_part():
 def test_searching_seldom_lowers_the_cap_for_an_empty_view():
     often, seldom = (Scene(**{"detector.rate_hz": rate}).hold(1).speed_cap_mps for rate in (30, 1))
     assert seldom < 0.7 * often
+
+
+@pytest.mark.parametrize(("behind", "reason"), [((1.9,), "person_ahead"), ((1.9, 1.5), "person_lost")])
+def test_a_doubtful_box_confirms_someone_only_where_nobody_else_explains_it(behind, reason):
+    scene = Scene()
+    scene.hold(1, behind)
+    other, stray = scene.sighting(*behind), replace(scene.sighting(1.0), box=scene.sighting(1.7).box)
+    for score in (0.9, 0.5, 0.5, 0.5):
+        scene.time += STEP
+        now = at(scene.time)
+        scene.guard.searched([other, replace(stray, score=score)], scene.camera, now, now)
+    assert scene.hold(1.5, behind).reason == reason
