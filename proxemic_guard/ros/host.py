@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # The arbiter has no workers, and is spared OpenCV.
 
 _NICENESS = {"search": 5, "sweep": 8}
 """Long jobs give way to following, and to the arbiter."""
+_REMIND_S = 0.02
 
 
 class Outlet(Protocol):
@@ -64,6 +65,7 @@ class _Thread:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         self._pending: tuple[Future[Any], Callable[[Future[Any], Now], None]] | None = None
         self._now, self._wake = now, node.create_guard_condition(self._collect)
+        self._collected = threading.Semaphore(0)
         threading.Thread(target=self._work, name=name, daemon=True).start()
 
     @property
@@ -82,10 +84,14 @@ class _Thread:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
+            # Fast DDS's rmw drops a trigger that comes just as a wait ends, and the worker would stay busy.
             with contextlib.suppress(InvalidHandle):  # The node has ended.
                 self._wake.trigger()
+                while not self._collected.acquire(timeout=_REMIND_S):
+                    self._wake.trigger()
 
     def _collect(self) -> None:
         if self._pending and self._pending[0].done():
             (future, then), self._pending = self._pending, None
+            self._collected.release()
             then(future, self._now())
